@@ -1,0 +1,1 @@
+"""Text to syllables and words, and their times in the audio."""

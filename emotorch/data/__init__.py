@@ -1,0 +1,1 @@
+"""Files in and out: audio, manifests, corpus layouts, TextGrids, batches and tables."""

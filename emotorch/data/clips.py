@@ -1,0 +1,50 @@
+"""What every reader of corpora produces."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+_LISTED = 50
+
+
+class Clip(NamedTuple):
+    """An audio file, or a stretch of one.
+
+    Attributes:
+        file: its name in tables.
+        path: where it is.
+        start, end: in seconds; None is the file's own start or end.
+        fields: the manifest's other columns, as text.
+    """
+
+    file: str
+    path: str
+    start: float | None = None
+    end: float | None = None
+    fields: Mapping[str, str] = {}
+
+    def __str__(self) -> str:
+        if self.start is None and self.end is None:
+            return self.file
+        return f"{self.file} [{self.start or 0:g} s to {'the end' if self.end is None else f'{self.end:g} s'}]"
+
+
+class Fault(NamedTuple):
+    """Why a clip could not be used."""
+
+    clip: str
+    cause: str
+
+    def __str__(self) -> str:
+        return f"{self.clip}: {self.cause}"
+
+
+class BadInputError(ValueError):
+    """Lists everything that is wrong with some clips, not just the first thing."""
+
+    def __init__(self, faults: Sequence[Fault], advice: str = "") -> None:
+        self.faults, self.advice = list(faults), advice
+        more = [f"and {len(faults) - _LISTED} more"] if len(faults) > _LISTED else []
+        super().__init__("\n".join([*map(str, faults[:_LISTED]), *more, advice]).strip())
+
+    def __reduce__(self) -> tuple[type, tuple[list[Fault], str]]:
+        return BadInputError, (self.faults, self.advice)

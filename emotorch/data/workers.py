@@ -1,0 +1,82 @@
+"""Runs a function over many items on all cores, in order and in bounded memory."""
+
+import ctypes
+import multiprocessing
+import os
+import platform
+import signal
+import sys
+import threading
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import torch
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_task: list[Callable[[Any], Any]] = []
+
+
+def default_workers() -> int:
+    """One for each core that torch would use."""
+    return torch.get_num_threads()
+
+
+def keep_freed_memory() -> None:
+    """Tells glibc to reuse large blocks: by default each temporary is mapped anew and faulted in page by page."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        libc.mallopt(_M_TRIM_THRESHOLD, 256 << 20)
+
+
+def _exit_with(parent: multiprocessing.process.BaseProcess) -> None:
+    parent.join()
+    os._exit(1)
+
+
+def _start_worker(function: Callable[[Any], Any]) -> None:
+    _task[:] = [function]
+    torch.set_num_threads(1)
+    keep_freed_memory()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_exit_with, args=(multiprocessing.parent_process(),), daemon=True).start()
+
+
+def _call(item: Any) -> Any:
+    return _task[0](item)
+
+
+def parallel_map(function: Callable[[Item], Result], items: Iterable[Item], *, workers: int) -> Iterator[Result]:
+    """`map`, in forked processes on Linux and in threads elsewhere. `function` need not pickle.
+
+    Raises:
+        ChildProcessError: a worker died.
+    """
+    if workers <= 1 or _task:
+        yield from map(function, items)
+        return
+    pool: Executor
+    if sys.platform == "linux" and not multiprocessing.current_process().daemon:
+        pool, call = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start_worker, (function,)), _call
+    else:
+        pool, call = ThreadPoolExecutor(workers), function  # type: ignore[assignment]
+    running: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", ".*fork", DeprecationWarning)  # workers use none of our threads
+                running.append(pool.submit(call, item))
+            if len(running) > 3 * workers:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    except BrokenExecutor as error:
+        raise ChildProcessError("a worker process died, perhaps for lack of memory: try fewer workers") from error
+    finally:
+        pool.shutdown(cancel_futures=True)

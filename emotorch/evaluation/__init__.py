@@ -1,0 +1,1 @@
+"""Protocols, cross-validation, comparisons and the folders that hold their results."""

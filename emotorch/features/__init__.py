@@ -1,0 +1,1 @@
+"""The front end as modules: streams, the named feature sets, `Extractor` and `ProsodyLoss`."""

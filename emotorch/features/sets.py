@@ -1,0 +1,38 @@
+"""The feature sets by name."""
+
+from collections.abc import Callable, Sequence
+
+from emotorch.features.extended import EXTENDED
+from emotorch.features.paper_sets import CONTOURS, FRAME15, UTTERANCE59
+from emotorch.features.settings import FrontEnd
+from emotorch.features.views import FeatureSet, Frames, Summary
+from emotorch.features.whisper import Whisper
+
+DEFAULT_FEATURES = "extended"
+
+_SETS: dict[str, Callable[[FrontEnd], FeatureSet]] = {
+    "contours": lambda _: Frames(CONTOURS),
+    "frame15": lambda _: Frames(FRAME15),
+    "utterance59": lambda _: Summary(UTTERANCE59),
+    "extended": lambda _: Summary(EXTENDED),
+    "whisper": lambda settings: Whisper(settings.encoder),
+}
+
+
+def feature_sets(features: str, settings: FrontEnd, streams: Sequence[str] | None) -> list[FeatureSet]:
+    """The sets in a sum of names, cut down to the groups `streams` if that is given."""
+    for name in features.split("+"):
+        if name not in _SETS:
+            raise ValueError(f"features must be one of {', '.join(_SETS)} or a sum of them, got {name!r}")
+    sets = [_SETS[name](settings) for name in features.split("+")]
+    if len({part.per_frame for part in sets}) > 1:
+        raise ValueError(f"{features!r} adds a per-frame set to a per-clip one")
+    if streams is None:
+        return sets
+    if not sets[0].per_frame:
+        raise ValueError(f"streams picks from a per-frame set such as contours, not from {features}")
+    columns = [column for part in sets for column in part.columns]
+    groups = dict.fromkeys(column.group for column in columns)
+    if not streams or not set(streams) <= set(groups):
+        raise ValueError(f"streams must be a list from {', '.join(groups)}, got {streams!r}")
+    return [Frames([column for column in columns if column.group in streams])]

@@ -1,0 +1,40 @@
+"""Reference levels taken from a frame's surroundings.
+
+Thresholds are relative to the recording, so that gain does not move them. They look at the fifteen
+seconds on either side of a frame's own second: that is the whole of an ordinary clip, and it lets a
+long recording be analysed in chunks that agree where they meet.
+"""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import avg_pool1d, max_pool1d, pad
+
+from emotorch.functional.framing import FRAME_RATE
+
+CONTEXT_S = 15
+
+
+def by_second(x: Tensor, fill: float = 0.0) -> Tensor:
+    """(B, T) frames as (B, seconds, 100)."""
+    return pad(x, (0, -x.shape[-1] % FRAME_RATE), value=fill).unflatten(-1, (-1, FRAME_RATE))
+
+
+def to_frames(x: Tensor, count: int) -> Tensor:
+    """(B, seconds) values repeated for each of (B, count) frames."""
+    return x[..., None].expand(-1, -1, FRAME_RATE).flatten(1)[:, :count]
+
+
+def sum_nearby(x: Tensor) -> Tensor:
+    """(..., C, seconds) sums of per-second values over each second's context."""
+    return avg_pool1d(x, 2 * CONTEXT_S + 1, 1, CONTEXT_S) * (2 * CONTEXT_S + 1)
+
+
+def nearby_max(x: Tensor, mask: Tensor) -> Tensor:
+    """(B, T) largest masked value in each frame's context; -1e30 where there is none."""
+    peaks = by_second(torch.where(mask, x, -1e30), -1e30).amax(-1)
+    return to_frames(max_pool1d(peaks, 2 * CONTEXT_S + 1, 1, CONTEXT_S), x.shape[-1])
+
+
+def nearby_mean(x: Tensor, weight: Tensor) -> Tensor:
+    """(B, seconds) weighted mean of (B, T) `x` in each second's context; 0 where nothing has weight."""
+    return sum_nearby(by_second(x * weight).sum(-1)) / sum_nearby(by_second(weight).sum(-1)).clamp(min=1e-20)

@@ -1,0 +1,97 @@
+"""Linear filters on waveforms: offset removal, pre-emphasis and resampling."""
+
+import math
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from emotorch.functional.framing import FRAME, SAMPLE_RATE, full_lengths, zero_padding
+from emotorch.functional.precision import constant, precise
+
+Response = Callable[[Tensor], Tensor]
+
+_OFFSET_POLE = 0.999
+_OFFSET_BLOCK = 2048
+_RINGING_S = 0.016
+_BLOCK_S = 0.25
+
+
+@constant
+def _pole_powers() -> Tensor:
+    return _OFFSET_POLE ** torch.arange(1, _OFFSET_BLOCK + 1, dtype=torch.float64)
+
+
+@precise
+def remove_offset(waveform: Tensor, *, before: Tensor | None = None) -> Tensor:
+    """ETSI's notch at 0 Hz: y(n) = x(n) - x(n-1) + 0.999 y(n-1).
+
+    Args:
+        waveform: (B, N).
+        before: (B, 1) value of x(-1); 0 in the standard. The offset itself leaves no transient.
+    """
+    rows, size = waveform.shape
+    steps = torch.diff(waveform, prepend=waveform.new_zeros(rows, 1) if before is None else before)
+    powers = _pole_powers(waveform)
+    # Within a block the recursion is a cumulative sum; between blocks it is a scan by doubling.
+    sums = (pad(steps, (0, -size % _OFFSET_BLOCK)).view(rows, -1, _OFFSET_BLOCK) / powers).cumsum(-1)
+    carried = pad(sums[..., -1] * powers[-1], (1, -1))
+    for shift in (1, 2, 4, 8):  # sixteen blocks back, the pole's power is 6e-15
+        carried = carried + _OFFSET_POLE ** (shift * _OFFSET_BLOCK) * pad(carried, (shift, 0))[:, :-shift]
+    return ((sums + carried[..., None]) * powers).flatten(1)[:, :size]
+
+
+def pre_emphasis(waveform: Tensor) -> Tensor:
+    """(..., N) y(n) = x(n) - 0.97 x(n-1)."""
+    return torch.sub(waveform, pad(waveform, (1, -1)), alpha=0.97)
+
+
+def _anti_alias(hz: Tensor) -> Tensor:
+    return 0.5 * torch.erfc((hz / hz[-1] - 0.97) / 0.015)
+
+
+@constant
+def _gains(response: Response, sample_rate: int, size: int, bins: int, scale: float) -> Tensor:
+    return (scale * response(torch.arange(bins, dtype=torch.float64) * sample_rate / size))[:, None].repeat(1, 2)
+
+
+@precise
+def resample(waveform: Tensor, *, sample_rate: int, target_rate: int, response: Response | None = None) -> Tensor:
+    """Changes the sample rate through a zero-phase filter, by FFTs of overlapping blocks.
+
+    There is no table of taps, so rates with no common factor, such as 16,001 and 16,000, cost little.
+
+    Args:
+        waveform: (B, N), taken as zero beyond its ends.
+        response: maps Hz to gains, smoothly enough to ring for under 16 ms. By default it is flat up
+            to 94 % of the lower Nyquist frequency.
+
+    Returns:
+        (B, ceil(N * target_rate / sample_rate)).
+    """
+    if sample_rate == target_rate and response is None:
+        return waveform
+    # Lengths count ticks, the shortest time that is a whole number of samples at both rates.
+    ticks_a_second = math.gcd(sample_rate, target_rate)
+    down, up = sample_rate // ticks_a_second, target_rate // ticks_a_second
+    margin = math.ceil(_RINGING_S * ticks_a_second)
+    block = max(4, 2 ** math.ceil(math.log2(_BLOCK_S * ticks_a_second)))
+    size, step = waveform.shape[-1], (block - 2 * margin) * down
+    blocks = pad(waveform, (margin * down, margin * down + -size % step)).unfold(-1, block * down, step)
+    bins = block * min(down, up) // 2 + 1
+    gains = _gains(waveform, response or _anti_alias, sample_rate, block * down, bins, up / down)
+    spectra = torch.view_as_complex(torch.view_as_real(torch.fft.rfft(blocks))[..., :bins, :] * gains)
+    result = torch.fft.irfft(spectra, block * up)[..., margin * up : -margin * up]
+    return result.flatten(1)[:, : -(-size * up // down)]
+
+
+def resample_batch(waveform: Tensor, lengths: Tensor | None, *, sample_rate: int) -> tuple[Tensor, Tensor]:
+    """A ragged (B, N) batch at the working rate with zeros for padding, and its new (B,) lengths."""
+    waveform = zero_padding(waveform, lengths)
+    if sample_rate != SAMPLE_RATE:
+        lengths = None if lengths is None else -(-lengths.long() * SAMPLE_RATE // sample_rate)
+        waveform = zero_padding(resample(waveform, sample_rate=sample_rate, target_rate=SAMPLE_RATE), lengths)
+    if waveform.shape[-1] < FRAME:
+        raise ValueError(f"a waveform must last at least 25 ms, got {1000 * waveform.shape[-1] / SAMPLE_RATE:.1f} ms")
+    return waveform, full_lengths(waveform, lengths)

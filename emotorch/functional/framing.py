@@ -1,0 +1,59 @@
+"""The frame grid: 25 ms frames every 10 ms at 16 kHz, the first starting at sample 0."""
+
+from typing import TypeVar
+
+import torch
+from torch import Tensor
+
+from emotorch.functional.precision import constant
+
+SAMPLE_RATE = 16_000
+LOWEST_RATE, HIGHEST_RATE = 4_000, 384_000  # that can be resampled to it
+FRAME = 400
+HOP = 160
+FRAME_RATE = SAMPLE_RATE // HOP
+
+Count = TypeVar("Count", int, Tensor)
+
+
+def frame_count(samples: Count) -> Count:
+    """How many whole frames fit in that many samples, given at least one frame's worth."""
+    return (samples - FRAME) // HOP + 1
+
+
+def frame_times(count: int) -> Tensor:
+    """(count,) centres of the frames, in seconds."""
+    return (torch.arange(count, dtype=torch.float64) * HOP + FRAME / 2) / SAMPLE_RATE
+
+
+def length_mask(lengths: Tensor, size: int) -> Tensor:
+    """(B, size) bool, True on the first `lengths[b]` places of row b."""
+    return torch.arange(size, device=lengths.device, dtype=torch.int32) < lengths[:, None].int()
+
+
+def full_lengths(x: Tensor, lengths: Tensor | None) -> Tensor:
+    """`lengths`, or the width of the (B, N) batch `x` for every row where it is None."""
+    return torch.full((len(x),), x.shape[-1], device=x.device) if lengths is None else lengths
+
+
+def zero_padding(x: Tensor, lengths: Tensor | None) -> Tensor:
+    """(B, N) `x` with zeros past each row's length, whatever stood there."""
+    return x if lengths is None else torch.where(length_mask(lengths, x.shape[-1]), x, 0.0)
+
+
+def frames(waveform: Tensor, *, size: int = FRAME, hop: int = HOP) -> Tensor:
+    """(..., T, size) view of the whole frames of a (..., N) waveform."""
+    return waveform.unfold(-1, size, hop)
+
+
+def centred_frames(waveform: Tensor, *, size: int) -> Tensor:
+    """(..., T, size) frames longer than 25 ms around the grid's centres; zeros lie beyond the ends."""
+    margin = (size - FRAME) // 2
+    return frames(torch.nn.functional.pad(waveform, (margin, margin)), size=size)
+
+
+@constant
+def window(shape: str, size: int) -> Tensor:
+    """`window(like, shape, size)` is the symmetric "hamming" or "hann" window."""
+    build = {"hamming": torch.hamming_window, "hann": torch.hann_window}[shape]
+    return build(size, periodic=False, dtype=torch.float64)

@@ -1,0 +1,101 @@
+"""Linear prediction by the autocorrelation method, and the roots of its polynomial."""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from emotorch.functional.framing import FRAME_RATE, SAMPLE_RATE
+from emotorch.functional.precision import constant, precise
+from emotorch.kernels import fused
+
+CEILING_STEP_HZ = 50
+MAX_ITERATIONS = 40
+
+_NOISE_FLOOR = 1e-5  # of the power, added as white noise: it keeps Levinson stable in float32
+
+
+@constant
+def _cosine_tables(bins: int, order: int) -> Tensor:
+    """(ceilings, bins, order + 1) inverse transforms that stretch 0 Hz to each ceiling over the half circle."""
+    hz = torch.linspace(0, SAMPLE_RATE / 2, bins, dtype=torch.float64)[:, None]
+    ceilings = torch.arange(0, SAMPLE_RATE // 2 + 1, CEILING_STEP_HZ).clamp(min=1)[:, None, None]
+    share = ((ceilings - hz) / hz[1] + 0.5).clamp(0, 1) - 0.5 * (hz == 0)
+    return share * torch.cos(math.pi * hz / ceilings * torch.arange(order + 1))
+
+
+@precise
+def autocorrelation(spectra: Tensor, ceiling_hz: Tensor, *, order: int) -> Tensor:
+    """Autocorrelation of the band below a ceiling, as if the signal were resampled to twice that.
+
+    With a ceiling of 8000 Hz it is the frame's ordinary autocorrelation, up to a factor.
+
+    Args:
+        spectra: (B, T, bins) magnitudes at 16 kHz.
+        ceiling_hz: (B, ceil(T / 100)) integer multiples of 50, one for each second.
+
+    Returns:
+        (B, T, order + 1).
+    """
+    count = spectra.shape[1]
+    power = pad(spectra.square(), (0, 0, 0, -count % FRAME_RATE)).unflatten(1, (-1, FRAME_RATE))
+    tables = _cosine_tables(spectra, spectra.shape[-1], order)[ceiling_hz // CEILING_STEP_HZ]
+    return (power @ tables).flatten(1, 2)[:, :count]
+
+
+@precise
+def levinson(correlation: Tensor) -> Tensor:
+    """(..., P) coefficients of A(z) = 1 + a1/z + ... + aP/z^P from (..., P + 1) autocorrelations."""
+    lagged = correlation.movedim(-1, 0)
+    lagged = (lagged[1:] / (lagged[0] * (1 + _NOISE_FLOOR) + 1e-15)).contiguous()
+    backwards, order = lagged.flip(0), len(lagged)
+    a, error = -lagged[:1], 1 - lagged[0].square()
+    for m in range(1, order):
+        reflection = -(lagged[m] + (a * backwards[order - m :]).sum(0)) / error.clamp(min=1e-9)
+        a = torch.cat([torch.addcmul(a, reflection, a.flip(0)), reflection[None]])
+        error = error * (1 - reflection.square())
+    return a.movedim(0, -1)
+
+
+def newton_step(coefficients: Tensor, z: Tensor) -> Tensor:
+    """p(z) / p'(z) at (..., R) points, for p(z) = z^P + a1 z^(P-1) + ... + aP with (..., P) coefficients."""
+    value, slope = torch.ones_like(z), torch.zeros_like(z)
+    for a in coefficients.unbind(-1):
+        value, slope = value * z + a[..., None], slope * z + value
+    return value / (slope + 1e-15)
+
+
+@constant
+def _first_guesses(order: int) -> Tensor:
+    """(order, 2) points on a circle, turned off the real axis so that real roots can be reached."""
+    angles = 2 * math.pi * (torch.arange(order, dtype=torch.float64) + 0.4) / order
+    return 0.9 * torch.stack([angles.cos(), angles.sin()], -1)
+
+
+@fused
+def aberth(coefficients: Tensor, start: Tensor, tolerance: float) -> Tensor:
+    """(F, P, 2) real and imaginary parts of the roots of (F, P) monic polynomials, from (P, 2) guesses.
+
+    Kernels stop once no root moves by more than `tolerance`; this definition, which may not ask the
+    device, runs all `MAX_ITERATIONS`.
+    """
+    z = torch.view_as_complex(start).expand(coefficients.shape)
+    for _ in range(MAX_ITERATIONS):
+        gaps = z[..., None] - z[..., None, :]
+        repulsion = (gaps.conj() / (gaps.real.square() + gaps.imag.square() + 1e-20)).sum(-1)
+        step = newton_step(coefficients, z)
+        z = z - step / (1 - step * repulsion)
+    return torch.view_as_real(z)
+
+
+@precise
+def roots(coefficients: Tensor) -> Tensor:
+    """(..., P) complex poles of `levinson`'s (..., P) coefficients, in no order and without gradient.
+
+    `z - newton_step(coefficients, z)` gives the same poles with their gradient.
+    """
+    order = coefficients.shape[-1]
+    tolerance = 1e-3 if coefficients.dtype == torch.float32 else 1e-7  # convergence is cubic
+    found = aberth(coefficients.detach().reshape(-1, order), _first_guesses(coefficients, order), tolerance)
+    return torch.view_as_complex(found).view(coefficients.shape)

@@ -1,0 +1,71 @@
+"""Keeps the arithmetic in float32 or better, whatever the caller's settings say."""
+
+import functools
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar, cast
+
+import torch
+from torch import Tensor
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def as_float(x: Tensor) -> Tensor:
+    """Widens half precision to float32 and scales int16 samples to [-1, 1)."""
+    if x.dtype in (torch.float32, torch.float64):
+        return x
+    if x.is_floating_point():
+        return x.float()
+    if x.dtype == torch.int16:
+        return x / 32768
+    raise TypeError(f"the full scale of {x.dtype} samples is unknown: pass int16, or floats in [-1, 1]")
+
+
+@contextmanager
+def full_precision(device: torch.device) -> Iterator[None]:
+    """Suspends autocast and reduced-precision matrix products, which ruin pitch and Levinson."""
+    matmul: Any = torch.backends.cuda.matmul if device.type == "cuda" else torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
+    before = matmul.fp32_precision
+    reduced = before in ("tf32", "bf16")
+    if reduced:
+        matmul.fp32_precision = "ieee"
+    try:
+        with torch.autocast(device.type, enabled=False):
+            yield
+    finally:
+        if reduced:
+            matmul.fp32_precision = before
+
+
+def precise(function: Function) -> Function:
+    """Runs `function` in full precision, with its first argument passed through `as_float`."""
+
+    @functools.wraps(function)
+    def wrapper(x: Tensor, *args: Any, **kwargs: Any) -> Any:
+        with full_precision(x.device):
+            return function(as_float(x), *args, **kwargs)
+
+    return cast(Function, wrapper)
+
+
+def constant(build: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """Turns `build(*args)` into `get(like, *args)`, cached on the device and in the dtype of `like`.
+
+    Windows and filters live here and not in buffers, so that `module.half()` cannot round them.
+    """
+
+    @functools.lru_cache(maxsize=64)
+    def cached(device: torch.device, dtype: torch.dtype, *args: Any) -> Tensor:
+        with torch.inference_mode(False), torch.device("cpu"):
+            value = build(*args)
+            return value.to(device, dtype if value.is_floating_point() else None)
+
+    return lambda like, *args: cached(like.device, like.dtype, *args)
+
+
+@constant
+def literal(values: tuple[Any, ...]) -> Tensor:
+    """`literal(like, values)` is a small table of numbers that is copied to the device only once."""
+    table = torch.tensor(values)
+    return torch.tensor(values, dtype=torch.float64) if table.is_floating_point() else table

@@ -1,0 +1,59 @@
+"""Operations along a contour: median smoothing, interpolation over gaps, and time derivatives.
+
+Contours are (B, T), or (S, B, T) for several streams that share one (B, T) mask.
+"""
+
+import torch
+from torch import Tensor
+
+from emotorch.functional.precision import precise
+from emotorch.functional.runs import frame_index, next_true, previous_true
+
+
+def _neighbours(x: Tensor, mask: Tensor, reach: int) -> Tensor:
+    """(..., T, 2 * reach + 1) values around each frame. A run's end values repeat beyond it."""
+    now = frame_index(mask)
+    first, last = (previous_true(~mask) + 1).minimum(now), (next_true(~mask) - 1).maximum(now)
+    index = (now[:, None] + torch.arange(-reach, reach + 1, device=x.device)).clamp(first[..., None], last[..., None])
+    return x.gather(-1, index.flatten(-2).expand(*x.shape[:-1], -1)).unflatten(-1, (-1, 2 * reach + 1))
+
+
+@precise
+def median_filter(x: Tensor, mask: Tensor, *, width: int) -> Tensor:
+    """Running median within each run of `mask`; frames outside the runs keep their values."""
+    if width < 1 or width % 2 == 0:
+        raise ValueError(f"width must be odd and positive, got {width}")
+    return x if width == 1 else _neighbours(x, mask, width // 2).median(-1).values
+
+
+@precise
+def interpolate(x: Tensor, mask: Tensor) -> Tensor:
+    """Fills the frames outside `mask` linearly, holding the end values; zeros where a row has no True."""
+    before, after, count = previous_true(mask), next_true(mask), mask.shape[-1]
+    left = torch.where(before < 0, after, before).clamp(max=count - 1)
+    right = torch.where(after == count, left, after)
+    weight = (frame_index(mask) - left).to(x.dtype) / (right - left).clamp(min=1)
+    filled = x.gather(-1, left.expand_as(x)).lerp(x.gather(-1, right.expand_as(x)), weight.clamp(0, 1))
+    return filled * mask.any(-1, keepdim=True)
+
+
+@precise
+def velocity(x: Tensor, mask: Tensor) -> Tensor:
+    """(x(t+1) - x(t-1)) / 2, per frame, within each run of `mask` with its ends repeated; 0 outside."""
+    steps = x.diff() * (0.5 * (mask[..., 1:] & mask[..., :-1]))
+    return torch.nn.functional.pad(steps, (1, 0)) + torch.nn.functional.pad(steps, (0, 1))
+
+
+def acceleration(x: Tensor, mask: Tensor) -> Tensor:
+    """The `velocity` of the velocity."""
+    return velocity(velocity(x, mask), mask)
+
+
+def norm(x: Tensor) -> Tensor:
+    """(B, T) Euclidean norm over the streams of (S, B, T), with a finite gradient at zero."""
+    return x.square().sum(0).clamp(min=1e-20).sqrt()
+
+
+def spectral_change(cepstra: Tensor, mask: Tensor) -> Tensor:
+    """(B, T) norm of the velocity of (12, B, T) cepstra."""
+    return norm(velocity(cepstra, mask))

@@ -1,0 +1,1 @@
+"""From files to tables, and the trained recogniser as one module."""

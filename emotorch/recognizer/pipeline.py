@@ -1,0 +1,207 @@
+"""From clips to their features, on all cores or on a GPU, a part at a time."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from emotorch.data import pieces as loading
+from emotorch.data.clips import Clip, Fault
+from emotorch.data.pieces import Batch, Piece, chunks
+from emotorch.data.workers import default_workers, parallel_map
+from emotorch.features.contours import MEASURED, Contours
+from emotorch.features.extractor import CPU_BATCH_S, GPU_BATCH_S, Extractor, buckets
+from emotorch.features.segments import Segments
+from emotorch.functional.framing import SAMPLE_RATE
+
+LONGEST_CLIP_HOURS = 3  # for features of a whole clip, whose contours are held at once
+
+_PART_S = {"cpu": 1800, "cuda": 8 * GPU_BATCH_S}
+_PART_CLIPS = 20_000
+_FILES_A_TASK = 256
+_FILES_WORTH_WORKERS = 1000
+_SECONDS_WORTH_A_WORKER = 100
+
+Progress = Callable[[float, float], None]
+
+
+def choose_device(name: str | torch.device | None) -> torch.device:
+    """The named device; by default CUDA where there is one."""
+    if name is None or name == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    if (kind := str(name).partition(":"))[0] not in ("cpu", "cuda") or (kind[1] and not kind[2].isdigit()):
+        raise ValueError(f"device must be cpu, cuda or cuda:N, got {name!r}")
+    device = torch.device(name)
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise ValueError(f"there is no device {name}: torch sees {torch.cuda.device_count()} CUDA devices")
+    return device
+
+
+class Part(NamedTuple):
+    """Pieces in the order of their clips, each with its (D,) or (T, D) features, and the faults of the others."""
+
+    pieces: list[Piece]
+    values: list[np.ndarray]
+    faults: list[Fault]
+
+
+@dataclass
+class Loader:
+    """How audio is read and where it is analysed.
+
+    Attributes:
+        workers: processes; on the CPU they also compute, and for a GPU they decode.
+        channel: to read, counted from 0; None mixes all.
+        progress: is told the seconds of audio done and their total.
+    """
+
+    device: torch.device = field(default_factory=lambda: choose_device(None))
+    workers: int = field(default_factory=default_workers)
+    channel: int | None = None
+    progress: Progress | None = None
+
+    def locate(self, clips: Sequence[Clip]) -> tuple[list[Piece], list[Fault]]:
+        """Reads every header, so that missing and unreadable files are known before any work."""
+        groups = _groups(list(enumerate(clips)))
+        workers = self.workers if len(clips) > _FILES_WORTH_WORKERS else 1
+        found = list(itertools.chain(*parallel_map(partial(loading.locate, channel=self.channel), groups, workers=workers)))
+        return [x for x in found if isinstance(x, Piece)], [x for x in found if isinstance(x, Fault)]
+
+    def digests(self, pieces: Sequence[Piece]) -> list[str | Fault]:
+        """Decodes every piece to a hash of its sound."""
+        digest = partial(loading.digests, channel=self.channel)
+        return list(itertools.chain(*parallel_map(digest, _groups(pieces), workers=self.workers_for(pieces, 10))))
+
+    def workers_for(self, pieces: Iterable[Piece], ease: float = 1) -> int:
+        return min(self.workers, int(sum(piece.seconds for piece in pieces) / _SECONDS_WORTH_A_WORKER / ease))
+
+    def plan(self, pieces: Iterable[Piece]) -> list[list[Piece]]:
+        """Consecutive pieces in parts: the unit within which they are sorted by length, and of saved work."""
+        parts: list[list[Piece]] = []
+        seconds = np.inf
+        for piece in pieces:
+            if seconds > _PART_S[self.device.type] or len(parts[-1]) == _PART_CLIPS:
+                parts.append([])
+                seconds = 0
+            parts[-1].append(piece)
+            seconds += piece.seconds
+        return parts
+
+    def batches(self, part: Sequence[Piece]) -> list[list[Piece]]:
+        """A part's pieces, bucketed by sample rate and length."""
+        budget, batches = CPU_BATCH_S if self.device.type == "cpu" else GPU_BATCH_S, []
+        for rate in sorted({piece.info.sample_rate for piece in part}):
+            alike = [piece for piece in part if piece.info.sample_rate == rate]
+            batches += [[piece] for piece in alike if piece.is_long]
+            alike = [piece for piece in alike if not piece.is_long]
+            batches += [[alike[n] for n in group] for group in buckets([p.stop - p.start for p in alike], budget * rate)]
+        return batches
+
+
+def _groups(items: Sequence[Piece] | Sequence[tuple[int, Clip]]) -> list:  # type: ignore[type-arg]
+    return [items[n : n + _FILES_A_TASK] for n in range(0, len(items), _FILES_A_TASK)]
+
+
+@dataclass
+class Job:
+    """What to compute from each piece.
+
+    Attributes:
+        extractor: works at 16 kHz.
+        segments: the syllables of each piece's `row`, for the sets that need them.
+        perturb: changes (B, N) waveforms and their lengths before the extractor sees them.
+    """
+
+    extractor: Extractor
+    loader: Loader
+    segments: Mapping[int, Segments] = field(default_factory=dict)
+    perturb: Callable[[Tensor, Tensor], tuple[Tensor, Tensor]] | None = None
+
+    def _load(self, pieces: list[Piece]) -> Batch | Piece:
+        """A clip too long to load at once is passed on as it is."""
+        return pieces[0] if pieces[0].is_long else loading.load(pieces, channel=self.loader.channel)
+
+    def _features(self, batch: Batch) -> list[np.ndarray]:
+        waveforms, lengths = batch.resampled(self.loader.device)
+        if self.perturb:
+            waveforms, lengths = self.perturb(waveforms, lengths)
+        segments = Segments.join([self.segments[piece.row] for piece in batch.pieces]) if self.segments else None
+        values = self.extractor(waveforms, lengths, segments).cpu().numpy()
+        if not self.extractor.per_frame:
+            return list(values)
+        counts = self.extractor.frame_lengths(lengths).tolist()
+        return [row[:count][slice(*piece.keep)] for row, count, piece in zip(values, counts, batch.pieces, strict=True)]
+
+    def _features_that_fit(self, batch: Batch) -> list[np.ndarray]:
+        """A batch that exhausts the device is split and tried again."""
+        try:
+            return self._features(batch)
+        except torch.OutOfMemoryError:
+            if len(batch.pieces) == 1:
+                raise MemoryError(f"{batch.pieces[0].clip} alone does not fit on {self.loader.device}: use the CPU") from None
+        halves = slice(len(batch.pieces) // 2), slice(len(batch.pieces) // 2, None)
+        parts = [Batch(batch.pieces[half], batch.waveforms[half], batch.lengths[half], []) for half in halves]
+        return [values for part in parts for values in self._features_that_fit(part)]
+
+    def _stitched(self, piece: Piece) -> Part:
+        """Features of a long clip as a whole, from the joined contours of its chunks."""
+        streams: dict[str, list[Tensor]] = {name: [] for name in MEASURED}
+        try:
+            if piece.seconds > 3600 * LONGEST_CLIP_HOURS:
+                raise ValueError(f"one clip may last {LONGEST_CLIP_HOURS} hours: cut it with `start` and `end`, or take contours")
+            for chunk in chunks(piece):
+                batch = loading.load([chunk], channel=self.loader.channel)
+                if batch.faults:
+                    return Part([], [], batch.faults)
+                waveforms, lengths = batch.resampled(self.loader.device)
+                contours = self.extractor.contours(waveforms[:, : int(lengths[0])], None)
+                for name, kept in streams.items():
+                    kept.append(contours[name][:, slice(*chunk.keep)].clone())
+            joined = {name: torch.cat(streams.pop(name), 1) for name in MEASURED}
+            segments = self.segments[piece.row].to(self.loader.device) if self.segments else None
+            values = self.extractor.view(Contours(joined, self.extractor.settings, segments))
+        except ValueError as error:
+            return Part([], [], [Fault(str(piece.clip), str(error))])
+        return Part([piece], [values[0].cpu().numpy()], [])
+
+    @torch.inference_mode()
+    def _compute(self, batch: Batch | Piece) -> Part:
+        if isinstance(batch, Piece):
+            return self._stitched(batch)
+        return Part(batch.pieces, self._features_that_fit(batch) if batch.pieces else [], batch.faults)
+
+    def _results(self, batches: Iterable[list[Piece]], workers: int) -> Iterator[Part]:
+        if self.loader.device.type != "cpu":
+            return map(self._compute, parallel_map(self._load, batches, workers=workers))
+        if workers > 1:  # loads the kernels once, for the workers to inherit
+            with torch.inference_mode():
+                self.extractor.contours(torch.arange(SAMPLE_RATE / 4).sin()[None], None)["f1_hz"]
+        return parallel_map(lambda pieces: self._compute(self._load(pieces)), batches, workers=workers)
+
+    def run(self, parts: Sequence[Sequence[Piece]]) -> Iterator[Part]:
+        """The features of each part of a `Loader.plan`."""
+        self.extractor.to(self.loader.device)
+        batches = [self.loader.batches(part) for part in parts]
+        done, total = 0.0, sum(piece.seconds for part in parts for piece in part)
+        results = self._results(itertools.chain(*batches), self.loader.workers_for(itertools.chain(*parts)))
+        for group in batches:
+            rows, faults = [], []
+            for batch, result in zip(group, results, strict=False):
+                rows += zip(result.pieces, result.values, strict=True)
+                faults += result.faults
+                done += sum(piece.seconds for piece in batch)
+                if self.loader.progress:
+                    self.loader.progress(done, total)
+            rows.sort(key=lambda row: (row[0].row, row[0].start))
+            yield Part([piece for piece, _ in rows], [values for _, values in rows], faults)
+        next(results, None)  # lets the workers go
+
+    def all(self, pieces: Iterable[Piece]) -> Part:
+        """The features of all the pieces at once."""
+        parts = list(self.run(self.loader.plan(pieces)))
+        return Part(*([item for part in parts for item in part[n]] for n in range(3)))
