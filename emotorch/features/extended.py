@@ -28,6 +28,12 @@ def _regions(c: Contours) -> Iterable[Tensor]:
     return active, active & ~c["voiced"], c["speech"] & ~active
 
 
+@streams({"loud_voiced": "flag", "soft_voiced": "flag"})
+def _stress(c: Contours) -> Iterable[Tensor]:
+    loud = c["amplitude"] > 0.8
+    return c["voiced"] & loud, c["voiced"] & ~loud
+
+
 @streams(dict.fromkeys(PARTS, "flag"))
 def _parts(c: Contours) -> Iterable[Tensor]:
     """Fifths of the active frames."""
@@ -70,6 +76,21 @@ def _mel_levels(c: Contours) -> Iterable[Tensor]:
     return *levels, flux, compressed.mean(0), loudness_flux
 
 
+_COUPLINGS = dict.fromkeys(("pitch_by_level", "pitch_by_balance", "level_by_balance", "pitch_by_level_slope"), "1")
+_GLIDES = {"pitch_rise_st": "st/frame", "pitch_fall_st": "st/frame", "swell": "ratio/frame", "fade": "ratio/frame"}
+
+
+@streams(_COUPLINGS | _GLIDES)
+def _movement(c: Contours) -> Iterable[Tensor]:
+    """Products of standardised streams, whose means are correlations; rises and falls apart."""
+    x = c.stack(("pitch_shape_st", "level_db", "balance1000_db", "pitch_slope_st", "level_slope_db"))
+    summary = F.Statistics(x, c["voiced"])
+    pitch, level, balance, glide, swell = (x - summary.mean[..., None]) / (summary.std[..., None] + 0.01)
+    slopes = c["pitch_slope_st"], F.velocity(c["loudness"], c["speech"])
+    one_way = [(sign * slope).relu() for slope in slopes for sign in (1, -1)]
+    return pitch * level, pitch * balance, level * balance, glide * swell, *one_way
+
+
 _RUNS = ("voiced", "unvoiced", "pause")
 _RHYTHM = {"duration_s": "s", "syllable_rate": "1/s"} | {
     f"{run}_{name}": unit
@@ -102,24 +123,26 @@ def _block(groups: dict[str, tuple[str, ...]], regions: tuple[str, ...], statist
     ]
 
 
-_ALL = ("mean", "std", "skewness", "p2", "p10", "p25", "p50", "p75", "p90", "p98", "range", "slope", "step", "step_std", "step_skewness")
+_ALL = ("mean", "std", "skewness", "p2", "p10", "p50", "p90", "p98", "range", "slope", "step", "step_skewness")
 _VOICE = {
     "pitch": ("pitch_st", "pitch_shape_st", "pitch_slope_st"),
     "voice_quality": ("hnr_db", "jitter_st", "shimmer_db", *HARMONICS),
     "formants": FORMANTS + BANDWIDTHS,
 }
-_SPECTRUM = {
+_ENVELOPE = {
     "energy": ("level_db", "level_slope_db", "amplitude", "loudness"),
     "spectral_shape": ("centroid_hz", "spread_hz", "peakiness_db", "zero_crossing_rate", "periodicity", *BALANCES),
     "flux": ("flux_db", "loudness_flux", "spectral_change"),
-    "mfcc": MFCCS,
-    "mel_bands": MEL_LEVELS,
 }
+_SPECTRUM = {"mfcc": MFCCS, "mel_bands": MEL_LEVELS}
 _COURSE = {"course": ("pitch_shape_st", "pitch_slope_st", "level_db", "loudness", "periodicity", "balance1000_db", "flux_db")}
 
 EXTENDED = [
-    *_block(_VOICE, ("voiced",), _ALL),
-    *_block(_SPECTRUM, ("active", "voiced", "unvoiced", "speech"), _ALL),
+    *_block(_VOICE | _ENVELOPE | _SPECTRUM, ("voiced",), (*_ALL, "step4")),
+    *_block(_ENVELOPE | _SPECTRUM, ("unvoiced",), _ALL),
+    *_block(_ENVELOPE, ("speech",), (*_ALL, "step4", "step12")),
+    *_block(_VOICE | _ENVELOPE, ("loud_voiced", "soft_voiced"), ("mean", "std")),
     *_block(_COURSE, (*PARTS, "first_voiced", "last_voiced"), ("mean", "std", "slope")),
+    *_block({"course": (*_COUPLINGS, *_GLIDES)}, ("voiced",), ("mean", "std")),
     *(Column(name, UNITS[name], "rhythm", name) for name in _RHYTHM),
 ]

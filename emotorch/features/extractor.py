@@ -18,6 +18,7 @@ from emotorch.features.signal import Signal
 from emotorch.functional.filters import resample_batch
 from emotorch.functional.framing import SAMPLE_RATE, frame_count, length_mask
 from emotorch.functional.precision import full_precision, literal
+from emotorch.functional.threads import map_batches
 
 CPU_BATCH_S = 40  # of padded audio: its temporaries stay in the cache
 GPU_BATCH_S = 3000  # about 4 GiB
@@ -113,15 +114,18 @@ class Extractor(nn.Module):
         groups = list(buckets(sizes, budget))
         order = torch.tensor([row for group in groups for row in group], device=device)
         counts = [len(group) for group in groups]
-        parts = zip(groups, order.split(counts), lengths.to(device)[order].split(counts), strict=True)
-        # One split, not an index a group: each index's gradient would be as large as the whole batch.
+        # One split, not an index for each group: each index's gradient would be as large as the whole batch.
         slices = waveforms.index_select(0, order).split(counts) if len(waveforms) > 1 else [waveforms]
-        results, sums = [], []
-        for rows, (group, index, sized) in zip(slices, parts, strict=True):
+        batches = list(zip(groups, slices, order.split(counts), lengths.to(device)[order].split(counts), strict=True))
+
+        def one(batch: tuple[list[int], Tensor, Tensor, Tensor]) -> tuple[Tensor, Tensor]:
+            group, rows, index, sized = batch
             timing = Segments(*(field[index] for field in segments.to(device))) if segments else None
             contours = self.contours(rows[:, : sizes[group[0]]], sized, timing)
-            sums.append(contours.signal.waveform.detach().sum(-1))
-            results.append(self._on_grid(self.view(contours), contours, sized, count))
+            return self._on_grid(self.view(contours), contours, sized, count), contours.signal.waveform.detach().sum(-1)
+
+        with full_precision(device):
+            results, sums = zip(*map_batches(one, batches, device), strict=True)
         if not (finite := torch.cat(sums).isfinite()).all():
             raise ValueError(f"waveforms hold NaN or infinite samples, in rows {sorted(order[~finite].tolist())}")
         return torch.cat(results).index_select(0, order.argsort())

@@ -29,24 +29,22 @@ _INAUDIBLE = -9.0  # nepers below the loudest frame
 class Costs(NamedTuple):
     """Of the path search, in units of the normalised AMDF: 0 is a perfect period and 1 is noise."""
 
-    octave: float = 0.03  # for each octave below the frame's best candidate
-    subharmonic: float = 0.3  # for a candidate under a higher one that is itself a good period
-    good_period: float = 0.4
-    below_voice: float = 0.3  # for each octave beyond half an octave below the voice's mean pitch
-    above_voice: float = 0.2  # for each octave beyond one octave above it
-    jump: float = 1.2  # for each octave between frames
-    switch: float = 0.36  # between voiced and unvoiced
-    unvoiced: float = 1.0  # at full level; the rest are added to it
-    level: float = 0.1  # for each neper relative to the loudest frame
-    faint: float = -0.1  # for each neper more than 2.5 below it
-    shoulder: float = 0.12  # for each neper relative to the loudest frame within 50 ms
-    rise: float = -0.1  # for each neper that the level gains in a frame
-    crossings: float = -0.5
-    masked: float = -0.4
-    margin: float = 1.5
-    around: float = -0.15
-    square: float = 0.1
-    after: float = 0.05
+    octave: float = 0.015  # for each octave below the frame's best candidate
+    subharmonic: float = 0.35  # for a candidate under a higher one, by how far that dips below `good_period`
+    good_period: float = 0.25
+    below_voice: float = 0.35  # for each octave beyond half an octave below the voice's mean pitch
+    above_voice: float = 0.5  # for each octave beyond one octave above it
+    jump: float = 1.1  # for each octave between frames
+    switch: float = 0.32  # between voiced and unvoiced
+    unvoiced: float = 1.17  # at full level; the rest are added to it
+    level: float = 0.12  # for each neper relative to the loudest frame
+    faint: float = -0.05  # for each neper more than 2.5 below it
+    shoulder: float = 0.05  # for each neper relative to the loudest frame within 50 ms
+    rise: float = -0.09  # for each neper that the level gains in a frame
+    crossings: float = -0.3  # for the zero-crossing rate
+    masked: float = -0.5  # for each neper less than `margin` above the noise floor
+    margin: float = 2.0
+    around: float = -0.27  # for the depth of the neighbouring frames' best dips
 
 
 COSTS = Costs()
@@ -97,7 +95,7 @@ def _choose(octaves: Tensor, depth: Tensor, level: Tensor, crossings: Tensor, ma
     distance = octaves - to_frames(nearby_mean(octaves[..., 0], confidence), mask.shape[-1])[..., None]
     below_best = octaves[..., :1] - octaves
     voiced = (
-        depth + costs.square * (depth.clamp(max=1) - 0.5) ** 2
+        depth
         + costs.octave * below_best
         + costs.subharmonic * (costs.good_period - depth[..., :1]).clamp(min=0) * below_best.clamp(0, 1)
         + costs.below_voice * (-distance - 0.5).clamp(min=0)
@@ -105,7 +103,7 @@ def _choose(octaves: Tensor, depth: Tensor, level: Tensor, crossings: Tensor, ma
         + FORBIDDEN * (level <= _INAUDIBLE)[..., None]
     )
     floor = (-nearby_max(-level, level > _INAUDIBLE)).clamp(max=-3)
-    best = depth[..., 0].clamp(max=1)
+    best = depth[..., 0].clamp(max=1).masked_fill(~mask, 1)
     unvoiced = (
         costs.unvoiced
         + costs.level * level
@@ -115,7 +113,6 @@ def _choose(octaves: Tensor, depth: Tensor, level: Tensor, crossings: Tensor, ma
         + costs.crossings * crossings
         + costs.masked * (costs.margin + floor - level).clamp(min=0)
         + costs.around * (pad(best, (1, -1), value=1) + pad(best, (-1, 1), value=1) - 1)
-        + costs.after * (pad(best, (1, -1), value=1) - pad(best, (-1, 1), value=1))
     )
     position = pad(costs.jump * octaves, (1, 0))[..., None]
     return best_path(torch.cat([unvoiced[..., None], voiced], -1), position, costs.switch)

@@ -5,12 +5,13 @@ from functools import cached_property
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from emotorch.functional.precision import as_float, literal
 from emotorch.functional.runs import frame_index
 from emotorch.kernels import fused
 
-_PERCENTILES = (2, 10, 25, 50, 75, 90, 98)
+_PERCENTILES = (2, 10, 50, 90, 98)
 _FLAT = 1e-4  # a contour that varies by less than this, relative to its size, has no shape
 
 
@@ -104,9 +105,12 @@ class Statistics:
         lever = time * self._weight
         return (self._centred * (lever / (lever * time).sum(-1, keepdim=True).clamp(min=0.1))).sum(-1)
 
+    def _changes(self, lag: int) -> "Statistics":
+        return Statistics(pad(self.x, (lag, 0))[..., :-lag] - self.x, pad(self.mask, (lag, 0))[..., :-lag] & self.mask)
+
     @cached_property
     def _steps(self) -> "Statistics":
-        return Statistics(self.x.diff(), self.mask[..., 1:] & self.mask[..., :-1])
+        return self._changes(1)
 
     @cached_property
     def step(self) -> Tensor:
@@ -114,12 +118,18 @@ class Statistics:
         return self._steps.mean_abs
 
     @cached_property
-    def step_std(self) -> Tensor:
-        return self._steps.std
+    def step_skewness(self) -> Tensor:
+        """Positive where rises are more abrupt than falls."""
+        return -self._steps.skewness
 
     @cached_property
-    def step_skewness(self) -> Tensor:
-        return self._steps.skewness
+    def step4(self) -> Tensor:
+        """Mean absolute difference between values four places apart."""
+        return self._changes(4).mean_abs
+
+    @cached_property
+    def step12(self) -> Tensor:
+        return self._changes(12).mean_abs
 
     def _at(self, place: Tensor) -> Tensor:
         return self.x.gather(-1, place.expand(*self.x.shape[:-1], 1))[..., 0] * (self.count > 0)

@@ -1,0 +1,69 @@
+"""Folds, class weights and scores for tuning inside a training fold."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+INNER_FOLDS = 5
+
+
+class Labels(NamedTuple):
+    """What is known of N training rows.
+
+    Attributes:
+        y: (N,) classes, counted from 0.
+        speaker: (N,) integers.
+        sound: (N,) integers, equal for rows that are copies of one recording.
+        classes: how many there are.
+    """
+
+    y: np.ndarray
+    speaker: np.ndarray
+    sound: np.ndarray
+    classes: int
+
+    def take(self, rows: np.ndarray) -> "Labels":
+        return Labels(self.y[rows], self.speaker[rows], self.sound[rows], self.classes)
+
+
+def deal(groups: np.ndarray, folds: int, rng: np.random.Generator) -> np.ndarray:
+    """(N,) folds that keep each group whole, and hold equally many groups."""
+    names, index = np.unique(groups, return_inverse=True)
+    return (rng.permutation(len(names)) % folds)[index]
+
+
+def stratify(labels: Labels, folds: int, rng: np.random.Generator) -> np.ndarray:
+    """(N,) folds with equal shares of each class and speaker, that keep the copies of a recording together."""
+    _, first, index = np.unique(labels.sound, return_index=True, return_inverse=True)
+    order = np.lexsort((rng.random(len(first)), labels.speaker[first], labels.y[first]))
+    return (order.argsort() % folds)[index]
+
+
+def inner_folds(labels: Labels, *, seed: int, partitions: int = 1) -> np.ndarray:
+    """(partitions, N) speaker-disjoint folds: five, or one a speaker. A single speaker's are stratified."""
+    rng, speakers = np.random.default_rng(seed), len(np.unique(labels.speaker))
+    if speakers == 1:
+        return np.stack([stratify(labels, INNER_FOLDS, rng) for _ in range(partitions)])
+    return np.stack([deal(labels.speaker, INNER_FOLDS, rng) for _ in range(partitions)])
+
+
+def sample_rows(labels: Labels, most: int, *, seed: int) -> np.ndarray:
+    """At most `most` rows, sorted by class. Where some must go, the largest classes lose them."""
+    order = np.lexsort((np.random.default_rng(seed).random(len(labels.y)), labels.y))
+    rank = np.arange(len(order)) - np.searchsorted(labels.y[order], labels.y[order])
+    kept = np.sort(order[np.argsort(rank, kind="stable")[:most]])
+    return kept[np.argsort(labels.y[kept], kind="stable")]
+
+
+def balanced_weights(y: Tensor, included: Tensor, classes: int) -> Tensor:
+    """(..., N) float64 weights with a mean of 1 and the same sum for each class; 0 where not `included`."""
+    counts = included.double() @ torch.eye(classes, dtype=torch.float64, device=y.device)[y]
+    share = counts.sum(-1, keepdim=True) / (counts > 0).sum(-1, keepdim=True).clamp(min=1)
+    return (share / counts.clamp(min=1))[..., y] * included
+
+
+def mean_recall(predicted: Tensor, y: Tensor, classes: int) -> Tensor:
+    """(...) unweighted average recall of (..., N) predictions."""
+    return ((predicted == y) * balanced_weights(y, torch.ones_like(y), classes)).mean(-1)

@@ -1,0 +1,123 @@
+"""The recipe for an `HMM`: Baum-Welch, then calibration or discriminative fine-tuning on held-out speakers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from emotorch.models.base import calibrate, moments
+from emotorch.models.baum_welch import batch_frames, baum_welch, class_batches, flat_start, padded_batches
+from emotorch.models.folds import Labels, inner_folds
+from emotorch.models.hmm import HMM
+
+MOST_STATES, MOST_MIXTURES = 200, 512
+
+_FRAMES_A_GAUSSIAN = 2
+_MOMENT_FRAMES = 1_000_000
+
+
+@torch.no_grad()
+def score_sequences(model: HMM, sequences: Sequence[Tensor], *, prepared: bool = False) -> Tensor:
+    """(N, K) log-probabilities of (T, D) sequences."""
+    scores = model.mean.new_zeros(len(sequences), model.classes)
+    for rows, x, lengths in padded_batches(sequences, batch_frames(model, model.speech.logits.numel())):
+        x, lengths = x.to(scores), lengths.to(scores.device)
+        scores[rows] = model.log_probabilities(model.standardised(x), lengths) if prepared else model(x, lengths)
+    return scores
+
+
+def _prepare(model: HMM, sequences: Sequence[Tensor]) -> list[Tensor]:
+    prepared = list(sequences)
+    for rows, x, lengths in padded_batches(sequences, batch_frames(model, 0)):
+        x, lengths = (part.cpu() for part in model.prepare(x.to(model.mean), lengths.to(model.mean.device)))
+        for row, frames, length in zip(rows, x, lengths.tolist(), strict=True):
+            prepared[row] = frames[:length]
+    return prepared
+
+
+@dataclass
+class HMMTrainer:
+    """Fits an `HMM`.
+
+    Attributes:
+        covariance: "diag" or "full".
+        silence: put the shared five-state silence model at both ends.
+        iterations: of Baum-Welch at each number of mixtures.
+        variance_floor: as a share of each feature's variance.
+        finetune: go on by cross-entropy, for up to `epochs`, until held-out training speakers stop gaining.
+        devices: processes that share the fine-tuning.
+    """
+
+    states: int = 5
+    mixtures: int = 4
+    covariance: str = "diag"
+    silence: bool = True
+    iterations: int = 4
+    variance_floor: float = 0.1
+    finetune: bool = True
+    epochs: int = 30
+    learning_rate: float = 0.02
+    devices: int = 1
+
+    def __post_init__(self) -> None:
+        self.covariance = "diag" if self.covariance == "diagonal" else self.covariance
+        if self.covariance not in ("diag", "full"):
+            raise ValueError(f"covariance must be diag or full, got {self.covariance!r}")
+        for name, most in (("states", MOST_STATES), ("mixtures", MOST_MIXTURES)):
+            if not 1 <= getattr(self, name) <= most:
+                raise ValueError(f"{name} must be from 1 to {most}, got {getattr(self, name)}")
+        for name in ("iterations", "variance_floor", "epochs", "learning_rate", "devices"):
+            if not getattr(self, name) > 0:
+                raise ValueError(f"{name} must be positive, got {getattr(self, name)}")
+
+    def _check_frames(self, sequences: Sequence[Tensor], labels: Labels) -> None:
+        frames = np.bincount(labels.y, [len(sequence) for sequence in sequences], labels.classes)
+        if frames.min() < (needed := _FRAMES_A_GAUSSIAN * self.states * self.mixtures):
+            raise ValueError(
+                f"the smallest class has {frames.min():.0f} frames to train on, and {self.states} states of "
+                f"{self.mixtures} mixtures need {needed}: use fewer states or mixtures"
+            )
+
+    def _start(self, sequences: Sequence[Tensor], labels: Labels, voiced_columns: Sequence[int], device: torch.device) -> tuple[HMM, list[Tensor]]:
+        """A model with its scaling set, and the sequences prepared for it."""
+        model = HMM(
+            columns=sequences[0].shape[1],
+            classes=labels.classes,
+            states=self.states,
+            mixtures=1,
+            full=self.covariance == "full",
+            silence_mixtures=int(self.silence),
+            voiced_columns=voiced_columns,
+        ).to(device)
+        every = 1 + sum(map(len, sequences)) // _MOMENT_FRAMES
+        if voiced_columns:  # what a clip with no voiced frame is given
+            values = torch.cat(list(sequences[::every]))[:, list(voiced_columns)]
+            model.mean[list(voiced_columns)] = values[values[:, 0] > 0].clamp(min=1).log().mean(0).nan_to_num().to(model.mean)
+        prepared = _prepare(model, sequences)
+        model.mean[:], model.deviation[:] = moments(torch.cat(prepared[::every]))
+        return model, prepared
+
+    def fit(self, sequences: Sequence[Tensor], labels: Labels, *, voiced_columns: Sequence[int] = (), seed: int, device: torch.device) -> HMM:
+        """Fits on (T, D) sequences, which may stay on the CPU."""
+        self._check_frames(sequences, labels)
+        model, sequences = self._start(sequences, labels, voiced_columns, device)
+        held = inner_folds(labels, seed=seed)[0] == 0
+        held &= np.isin(labels.y, labels.y[~held])  # every class must train
+        parts = [([sequences[n] for n in np.flatnonzero(rows)], labels.y[rows]) for rows in (~held, held if held.any() else ~held)]
+        (training, y), (held_out, held_y) = parts
+
+        batches = class_batches(model, training, y, mixtures=self.mixtures)
+        flat_start(model, batches, variance_floor=self.variance_floor)
+        schedule = {"mixtures": self.mixtures, "iterations": self.iterations, "variance_floor": self.variance_floor}
+        baum_welch(model, batches, **schedule)
+        scores = score_sequences(model, held_out, prepared=True)
+        slope, _ = calibrate(lambda slopes: (slopes * scores).log_softmax(-1)[None], torch.as_tensor(held_y, device=device))
+        model.log_slope.copy_(slope[0].log())
+        if self.finetune:
+            from emotorch.models.finetune import finetune
+
+            return finetune(model, *parts, epochs=self.epochs, learning_rate=self.learning_rate, devices=self.devices, seed=seed)
+        baum_welch(model, class_batches(model, sequences, labels.y, mixtures=self.mixtures), **schedule)
+        return model
