@@ -12,7 +12,29 @@ from emotorch.data import containers
 from emotorch.functional.framing import HIGHEST_RATE, LOWEST_RATE
 
 SUFFIXES = frozenset(
-    ".wav .wave .rf64 .w64 .flac .aif .aiff .aifc .au .caf .sph .ogg .oga .opus .mp3 .m4a .aac .mp4 .webm .wma .amr".split()
+    [
+        ".wav",
+        ".wave",
+        ".rf64",
+        ".w64",
+        ".flac",
+        ".aif",
+        ".aiff",
+        ".aifc",
+        ".au",
+        ".caf",
+        ".sph",
+        ".ogg",
+        ".oga",
+        ".opus",
+        ".mp3",
+        ".m4a",
+        ".aac",
+        ".mp4",
+        ".webm",
+        ".wma",
+        ".amr",
+    ]
 )
 MOST_CHANNELS = 64
 LONGEST_HOURS = 100

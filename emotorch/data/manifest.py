@@ -60,7 +60,9 @@ def read_kaldi(scp: Path, *, encoding: str = "utf-8") -> list[Clip]:
     """
     recordings = _kaldi_table(scp, encoding)
     columns = {"speaker": "utt2spk", "emotion": "utt2emo", "text": "text"}
-    tables = {column: table for column, name in columns.items() if (table := _kaldi_table(scp.with_name(name), encoding))}
+    tables = {
+        column: table for column, name in columns.items() if (table := _kaldi_table(scp.with_name(name), encoding))
+    }
     segments = _kaldi_table(scp.with_name("segments"), encoding) or {name: name for name in recordings}
     clips, faults = [], []
     for utterance, segment in segments.items():

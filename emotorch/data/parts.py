@@ -28,7 +28,9 @@ class PartStore:
         self.parquet = output.suffix.lower() == ".parquet"
         self.in_parts = self.parquet and (size > LARGE_BYTES or bool(shard))
         self.folder = output.with_name(f".{output.name}{shard}.unfinished")
-        self.files = [self.folder / f"{key}-{n}.{'parquet' if self.in_parts else 'arrow'}" for n, key in enumerate(keys)]
+        self.files = [
+            self.folder / f"{key}-{n}.{'parquet' if self.in_parts else 'arrow'}" for n, key in enumerate(keys)
+        ]
         self._check_shard()
 
     def _check_shard(self) -> None:

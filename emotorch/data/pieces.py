@@ -80,12 +80,16 @@ def read(piece: Piece, channel: int | None) -> np.ndarray:
 
 def _locate(row: int, clip: Clip, info: audio.Info, channel: int | None) -> Piece:
     rate, length = info.sample_rate, info.frames / info.sample_rate
+    if not 0 <= (clip.start or 0) < (math.inf if clip.end is None else clip.end):
+        raise ValueError("start must be 0 or more, and before end")
     if (clip.start or 0) >= length or (clip.end or 0) > length + _OVERRUN_S:
         raise ValueError(f"lies past the end of the file, which lasts {length:.2f} s")
     stop = info.frames if clip.end is None else min(info.frames, round(clip.end * rate))
     piece = Piece(row, clip, info, round((clip.start or 0) * rate), stop)
     if piece.seconds < SHORTEST_S:
-        raise ValueError(f"too short: {1000 * piece.seconds:.0f} ms, and at least {1000 * SHORTEST_S:.0f} ms are needed")
+        raise ValueError(
+            f"too short: {1000 * piece.seconds:.0f} ms, and at least {1000 * SHORTEST_S:.0f} ms are needed"
+        )
     if piece.is_long and all(audio.is_silent(read(part, channel), info) for part in chunks(piece)):
         raise ValueError("silent")
     return piece

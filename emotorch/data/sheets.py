@@ -54,9 +54,13 @@ def _cells(path: Path, encoding: str) -> list[list[str]]:
     text = read_text(path, encoding)
     top = text[:200_000].splitlines()[:_TITLE_ROWS]
     # The delimiter is the one under which a line has a cell that reads "file", among the most cells.
-    splits = {mark: [next(csv.reader([line], delimiter=mark, skipinitialspace=True)) for line in top] for mark in ",;\t|"}
+    splits = {
+        mark: [next(csv.reader([line], delimiter=mark, skipinitialspace=True)) for line in top] for mark in ",;\t|"
+    }
     widths = {mark: 0 if (n := _header_line(rows)) is None else len(rows[n]) for mark, rows in splits.items()}
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=max(widths, key=widths.__getitem__), skipinitialspace=True)
+    reader = csv.reader(
+        io.StringIO(text, newline=""), delimiter=max(widths, key=widths.__getitem__), skipinitialspace=True
+    )
     try:
         return list(reader)
     except csv.Error as error:
@@ -78,7 +82,9 @@ def read_sheet(path: Path, *, encoding: str = "utf-8") -> Sheet:
     rows = []
     for line, row in enumerate(cells[top + 1 :], top + 2):
         if any(row[len(header) :]):
-            raise ValueError(f"{path}, line {line}: more cells than the header has; quote a cell that holds the delimiter")
+            raise ValueError(
+                f"{path}, line {line}: more cells than the header has; quote a cell that holds the delimiter"
+            )
         if any(row) and row != header:
             rows.append((line, [row[n] if n < len(row) else "" for n in named]))
     return Sheet([header[n] for n in named], rows)

@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -42,3 +42,13 @@ def atomic(path: Path) -> Iterator[Path]:
         draft.replace(path)
     finally:
         remove(draft)
+
+
+def check_output(output: Path, inputs: Iterable[str | Path], suffixes: Sequence[str] = (".csv", ".parquet")) -> None:
+    """Refuses an output of an unknown kind, one that is an input, and a folder of someone else's files."""
+    if output.suffix.lower() not in suffixes:
+        raise ValueError(f"the output must end in {' or '.join(suffixes)}, got {output}")
+    if output.exists() and any(os.path.exists(path) and output.samefile(path) for path in inputs):
+        raise ValueError(f"{output} is an input: choose another name for the output")
+    if output.is_dir() and not all(path.match("part-*.parquet") or path.name[0] == "." for path in output.iterdir()):
+        raise ValueError(f"{output} is a folder with other files in it: choose another name for the output")

@@ -1,6 +1,5 @@
 """Writes tables as CSV or Parquet, atomically."""
 
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,20 +14,14 @@ from emotorch.data.storage import atomic
 _ROW_GROUP_BYTES = 64 << 20
 
 
-def check_output(output: Path, inputs: Iterable[str | Path], suffixes: Sequence[str] = (".csv", ".parquet")) -> None:
-    """Refuses an output of an unknown kind, one that is an input, and a folder of someone else's files."""
-    if output.suffix.lower() not in suffixes:
-        raise ValueError(f"the output must end in {' or '.join(suffixes)}, got {output}")
-    if output.exists() and any(os.path.exists(path) and output.samefile(path) for path in inputs):
-        raise ValueError(f"{output} is an input: choose another name for the output")
-    if output.is_dir() and not all(path.match("part-*.parquet") or path.name[0] == "." for path in output.iterdir()):
-        raise ValueError(f"{output} is a folder with other files in it: choose another name for the output")
-
-
 def clip_columns(clips: Sequence[Clip]) -> list[str]:
     """The columns that describe these clips: `file`, their times if any has them, and their fields."""
     timed = any(clip.start is not None or clip.end is not None for clip in clips)
-    return ["file", *(("start", "end") if timed else ()), *dict.fromkeys(name for clip in clips for name in clip.fields)]
+    return [
+        "file",
+        *(("start", "end") if timed else ()),
+        *dict.fromkeys(name for clip in clips for name in clip.fields),
+    ]
 
 
 def describe(clips: Sequence[Clip], columns: Sequence[str], repeats: Sequence[int] | None = None) -> dict[str, Any]:

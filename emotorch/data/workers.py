@@ -63,7 +63,10 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item], *, w
         return
     pool: Executor
     if sys.platform == "linux" and not multiprocessing.current_process().daemon:
-        pool, call = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start_worker, (function,)), _call
+        pool, call = (
+            ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start_worker, (function,)),
+            _call,
+        )
     else:
         pool, call = ThreadPoolExecutor(workers), function  # type: ignore[assignment]
     running: deque[Future[Result]] = deque()

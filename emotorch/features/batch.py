@@ -9,7 +9,9 @@ from emotorch.functional.precision import as_float
 
 def check_sample_rate(sample_rate: int) -> None:
     if not LOWEST_RATE <= sample_rate <= HIGHEST_RATE or sample_rate != int(sample_rate):
-        raise ValueError(f"sample_rate must be a whole number from {LOWEST_RATE} to {HIGHEST_RATE} Hz, got {sample_rate}")
+        raise ValueError(
+            f"sample_rate must be a whole number from {LOWEST_RATE} to {HIGHEST_RATE} Hz, got {sample_rate}"
+        )
 
 
 def checked(waveforms: Tensor, lengths: Tensor | None, sample_rate: int) -> tuple[Tensor, Tensor]:
@@ -20,9 +22,13 @@ def checked(waveforms: Tensor, lengths: Tensor | None, sample_rate: int) -> tupl
         waveforms = waveforms[:, 0]
     if waveforms.dim() != 2 or not len(waveforms):
         raise ValueError(f"waveforms must be (batch, samples), got {tuple(waveforms.shape)}: one clip is x[None]")
-    lengths = torch.full((len(waveforms),), waveforms.shape[1], device="cpu") if lengths is None else torch.as_tensor(lengths)
+    lengths = (
+        torch.full((len(waveforms),), waveforms.shape[1], device="cpu") if lengths is None else torch.as_tensor(lengths)
+    )
     if lengths.shape != waveforms.shape[:1] or lengths.is_floating_point():
-        raise ValueError(f"lengths must be {len(waveforms)} integers that count samples, got {lengths.dtype} {tuple(lengths.shape)}")
+        raise ValueError(
+            f"lengths must be {len(waveforms)} integers that count samples, got {lengths.dtype} {tuple(lengths.shape)}"
+        )
     shortest, longest = torch.stack(lengths.aminmax()).tolist()
     if longest > waveforms.shape[1]:
         raise ValueError(f"lengths must not exceed the batch's {waveforms.shape[1]} samples, got {longest}")

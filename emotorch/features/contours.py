@@ -44,7 +44,9 @@ def streams(units: dict[str, str], *, measured: bool = False) -> Callable[[Produ
 class Contours:
     """The streams of one batch."""
 
-    def __init__(self, signal: Signal | dict[str, Tensor], settings: FrontEnd, segments: Segments | None = None) -> None:
+    def __init__(
+        self, signal: Signal | dict[str, Tensor], settings: FrontEnd, segments: Segments | None = None
+    ) -> None:
         """Starts from a signal, or from all of its `MEASURED` streams."""
         self.settings, self.segments = settings, segments
         self._signal, self._known = (signal, {}) if isinstance(signal, Signal) else (None, dict(signal))

@@ -135,7 +135,9 @@ _ENVELOPE = {
     "flux": ("flux_db", "loudness_flux", "spectral_change"),
 }
 _SPECTRUM = {"mfcc": MFCCS, "mel_bands": MEL_LEVELS}
-_COURSE = {"course": ("pitch_shape_st", "pitch_slope_st", "level_db", "loudness", "periodicity", "balance1000_db", "flux_db")}
+_COURSE = {
+    "course": ("pitch_shape_st", "pitch_slope_st", "level_db", "loudness", "periodicity", "balance1000_db", "flux_db")
+}
 
 EXTENDED = [
     *_block(_VOICE | _ENVELOPE | _SPECTRUM, ("voiced",), (*_ALL, "step4")),

@@ -116,11 +116,11 @@ class Extractor(nn.Module):
         counts = [len(group) for group in groups]
         # One split, not an index for each group: each index's gradient would be as large as the whole batch.
         slices = waveforms.index_select(0, order).split(counts) if len(waveforms) > 1 else [waveforms]
-        batches = list(zip(groups, slices, order.split(counts), lengths.to(device)[order].split(counts), strict=True))
+        batches = list(zip(groups, slices, lengths.to(device)[order].split(counts), strict=True))
 
-        def one(batch: tuple[list[int], Tensor, Tensor, Tensor]) -> tuple[Tensor, Tensor]:
-            group, rows, index, sized = batch
-            timing = Segments(*(field[index] for field in segments.to(device))) if segments else None
+        def one(batch: tuple[list[int], Tensor, Tensor]) -> tuple[Tensor, Tensor]:
+            group, rows, sized = batch
+            timing = Segments(*(field[group] for field in segments)) if segments else None
             contours = self.contours(rows[:, : sizes[group[0]]], sized, timing)
             return self._on_grid(self.view(contours), contours, sized, count), contours.signal.waveform.detach().sum(-1)
 

@@ -40,12 +40,16 @@ class ProsodyLoss(nn.Module):
 
     def _signal(self, waveforms: Tensor, lengths: Tensor | None) -> Signal:
         waveforms, lengths = checked(waveforms, lengths, self.sample_rate)
-        return Signal(*resample_batch(waveforms, lengths.to(waveforms.device), sample_rate=self.sample_rate), self.settings)
+        return Signal(
+            *resample_batch(waveforms, lengths.to(waveforms.device), sample_rate=self.sample_rate), self.settings
+        )
 
     def terms(self, generated: Tensor, target: Tensor, lengths: Tensor | None = None) -> dict[str, Tensor]:
         """The three unweighted terms, by name."""
         if generated.shape != target.shape:
-            raise ValueError(f"generated and target must have one shape, got {tuple(generated.shape)} and {tuple(target.shape)}")
+            raise ValueError(
+                f"generated and target must have one shape, got {tuple(generated.shape)} and {tuple(target.shape)}"
+            )
         ours, theirs = self._signal(generated, lengths), self._signal(target, lengths)
         a, b = ours.raw_pitch, theirs.raw_pitch
         energy_a, energy_b = (nn.functional.softplus(signal.energy - _QUIET) for signal in (ours, theirs))

@@ -45,7 +45,9 @@ def unit_of(stream: str, statistic: str, *, per: str = "frame") -> str:
     return {"slope": f"{unit}/{per}", "variance": f"{unit}²"}.get(statistic, unit)
 
 
-def _statistics(group: str, stream: str, names: tuple[str, ...], region: str = "speech", stem: str = "") -> list[Column]:
+def _statistics(
+    group: str, stream: str, names: tuple[str, ...], region: str = "speech", stem: str = ""
+) -> list[Column]:
     stem = (stem or group) + ("" if region == "speech" else f"_{region}")
     units = {name: unit_of(stream, name) for name in names}
     return [

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
@@ -23,10 +22,9 @@ class Segments(NamedTuple):
     tone: Tensor
     keyword: Tensor
 
-    def to(self, device: torch.device) -> "Segments":
-        return Segments(*(field.to(device) for field in self))
-
     @staticmethod
     def join(rows: Sequence["Segments"]) -> "Segments":
         """One batch from batches of one row each."""
-        return Segments(*(pad_sequence([row[0] for row in field], batch_first=True) for field in zip(*rows, strict=True)))
+        return Segments(
+            *(pad_sequence([row[0] for row in field], batch_first=True) for field in zip(*rows, strict=True))
+        )

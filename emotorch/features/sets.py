@@ -2,7 +2,10 @@
 
 from collections.abc import Callable, Sequence
 
+from emotorch.features.aligner_frames import ALIGNER_FRAMES
 from emotorch.features.extended import EXTENDED
+from emotorch.features.intervals import PerInterval
+from emotorch.features.multilevel import Multilevel
 from emotorch.features.paper_sets import CONTOURS, FRAME15, UTTERANCE59
 from emotorch.features.settings import FrontEnd
 from emotorch.features.views import FeatureSet, Frames, Summary
@@ -15,16 +18,21 @@ _SETS: dict[str, Callable[[FrontEnd], FeatureSet]] = {
     "frame15": lambda _: Frames(FRAME15),
     "utterance59": lambda _: Summary(UTTERANCE59),
     "extended": lambda _: Summary(EXTENDED),
+    "multilevel": lambda _: Multilevel(),
     "whisper": lambda settings: Whisper(settings.encoder),
+}
+_INTERNAL: dict[str, Callable[[FrontEnd], FeatureSet]] = {
+    "aligner": lambda _: Frames(ALIGNER_FRAMES),
+    "intervals": lambda _: PerInterval(),
 }
 
 
 def feature_sets(features: str, settings: FrontEnd, streams: Sequence[str] | None) -> list[FeatureSet]:
     """The sets in a sum of names, cut down to the groups `streams` if that is given."""
     for name in features.split("+"):
-        if name not in _SETS:
+        if name not in _SETS and features not in _INTERNAL:
             raise ValueError(f"features must be one of {', '.join(_SETS)} or a sum of them, got {name!r}")
-    sets = [_SETS[name](settings) for name in features.split("+")]
+    sets = [(_SETS | _INTERNAL)[name](settings) for name in features.split("+")]
     if len({part.per_frame for part in sets}) > 1:
         raise ValueError(f"{features!r} adds a per-frame set to a per-clip one")
     if streams is None:

@@ -62,5 +62,7 @@ class Signal:
     @cached_property
     def formants(self) -> Formants:
         settings = self.settings
-        found = F.formants(self.spectra, self.pitch.hz, ceiling_hz=settings.formant_ceiling_hz, order=settings.lpc_order)
+        found = F.formants(
+            self.spectra, self.pitch.hz, ceiling_hz=settings.formant_ceiling_hz, order=settings.lpc_order
+        )
         return Formants(*F.median_filter(torch.cat(found), self.pitch.voiced, width=settings.smoothing).chunk(2))

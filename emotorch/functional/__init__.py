@@ -18,10 +18,10 @@ from emotorch.functional.framing import frame_count, frame_times, frames, length
 from emotorch.functional.greedy_pitch import greedy_pitch
 from emotorch.functional.lpc import autocorrelation, levinson, roots
 from emotorch.functional.mel import band_energies, etsi_features, mel_bands, mfcc, spectrum
+from emotorch.functional.noise import wiener
 from emotorch.functional.path_pitch import pitch
 from emotorch.functional.smoothing import acceleration, interpolate, median_filter, spectral_change, velocity
 from emotorch.functional.statistics import Statistics
-from emotorch.functional.noise import wiener
 
 __all__ = [
     "SILENT",

@@ -91,4 +91,6 @@ def deepest_dips(amdf: Tensor, bias: Tensor, count: int) -> tuple[Tensor, Tensor
     depth = lowest.clamp(min=1e-4).sqrt()
     rank, best = torch.where((centre < left) & (centre <= right), depth + bias[1:-1], NO_DIP).topk(count, largest=False)
     found = rank < NO_DIP
-    return torch.where(found, best + 1 + offset.gather(-1, best), 1.0), torch.where(found, depth.gather(-1, best), NO_DIP)
+    return torch.where(found, best + 1 + offset.gather(-1, best), 1.0), torch.where(
+        found, depth.gather(-1, best), NO_DIP
+    )

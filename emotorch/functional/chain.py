@@ -30,7 +30,9 @@ def recursion(emission: Tensor, moves: Tensor, start: Tensor, begin: Tensor, max
     """
     alphas, scales, alpha = [], [], start
     for t in range(emission.shape[1]):
-        offers = torch.stack([pad(alpha, (0, 0, j, 0), value=IMPOSSIBLE)[: len(alpha)] for j in range(len(moves))]) + moves
+        offers = (
+            torch.stack([pad(alpha, (0, 0, j, 0), value=IMPOSSIBLE)[: len(alpha)] for j in range(len(moves))]) + moves
+        )
         alpha = torch.where(t <= begin, start, offers.amax(0) if maximise else offers.logsumexp(0)) + emission[:, t]
         scales.append(alpha.amax(0))
         alpha = (alpha - scales[-1]).clamp(min=IMPOSSIBLE)
@@ -77,7 +79,9 @@ class Chains(NamedTuple):
     def _through(self, alpha: Tensor, *, maximise: bool) -> Tensor:
         """(S, T, R) scores of the paths through each state. Backward is forward with time and states reversed."""
         states, frames, _ = self.emission.shape
-        moves = torch.stack([pad(move.flip(0), (0, 0, j, 0), value=IMPOSSIBLE)[:states] for j, move in enumerate(self.moves)])
+        moves = torch.stack(
+            [pad(move.flip(0), (0, 0, j, 0), value=IMPOSSIBLE)[:states] for j, move in enumerate(self.moves)]
+        )
         beta, _ = recursion(self.emission.flip(0, 1), moves, self.end.flip(0), frames - self.lengths, maximise)
         return beta.flip(0, 1).sub_(self.emission.detach()).add_(alpha)
 

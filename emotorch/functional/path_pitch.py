@@ -132,7 +132,7 @@ def track(waveform: Tensor, lengths: Tensor, crossings: Tensor, *, floor_hz: flo
     with torch.no_grad():
         amdf = weighted_differences(padded, weights, _STEP, count)
         lag, depth = deepest_dips(amdf, _lag_bias(band, lags, ceiling_hz), _CANDIDATES)
-        level = (frames(size[:, _LEAD:], size=FRAME // 2, hop=HOP // 2)[:, :count] @ window(band, "hann", FRAME // 2))
+        level = frames(size[:, _LEAD:], size=FRAME // 2, hop=HOP // 2)[:, :count] @ window(band, "hann", FRAME // 2)
         level = (level * mask / nearby_max(level, mask).clamp(min=1e-20)).log().clamp(min=_INAUDIBLE)
         state = _choose((_RATE / lag).log2(), depth, level, crossings, mask, COSTS)
         chosen = lag.gather(-1, (state[..., None] - 1).clamp(min=0)).round().long().clamp(max=lags - 2)

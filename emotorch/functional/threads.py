@@ -19,7 +19,11 @@ def map_batches(function: Callable[[Item], Result], batches: Sequence[Item], dev
     threads = min(cores, len(batches), _MOST_THREADS)
     if device.type != "cpu" or threads < 2:
         return [function(batch) for batch in batches]
-    inference, gradient, context = torch.is_inference_mode_enabled(), torch.is_grad_enabled(), contextvars.copy_context()
+    inference, gradient, context = (
+        torch.is_inference_mode_enabled(),
+        torch.is_grad_enabled(),
+        contextvars.copy_context(),
+    )
 
     def start() -> None:
         torch.get_num_threads()  # a thread's first call would undo the setting below

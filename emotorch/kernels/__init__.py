@@ -36,7 +36,11 @@ def kernel(definition: Callable[..., Any], device_type: str) -> Callable[..., An
     if device_type not in ("cpu", "cuda") or (device_type == "cuda" and not importlib.util.find_spec("triton")):
         return None
     module = f"{__name__}.{device_type}.{definition.__module__.rpartition('.')[2]}"
-    return getattr(importlib.import_module(module), definition.__name__, None) if importlib.util.find_spec(module) else None
+    return (
+        getattr(importlib.import_module(module), definition.__name__, None)
+        if importlib.util.find_spec(module)
+        else None
+    )
 
 
 def fused(definition: Function) -> Function:

@@ -25,7 +25,11 @@ def padded_batches(sequences: Sequence[Tensor], frames: int) -> Iterator[tuple[l
     """Indices, (B, T, D) frames and (B,) lengths of sequences of like length, about `frames` at a time."""
     lengths = [len(sequence) for sequence in sequences]
     for group in buckets(lengths, frames):
-        yield group, pad_sequence([sequences[n] for n in group], batch_first=True), torch.tensor([lengths[n] for n in group])
+        yield (
+            group,
+            pad_sequence([sequences[n] for n in group], batch_first=True),
+            torch.tensor([lengths[n] for n in group]),
+        )
 
 
 def batch_frames(model: HMM, gaussians: int) -> int:
@@ -47,7 +51,10 @@ def class_batches(model: HMM, sequences: Sequence[Tensor], y: np.ndarray, *, mix
     """Batches of prepared sequences, on the model's device if they fit there."""
     device, size = model.mean.device, 4 * sum(sequence.numel() for sequence in sequences)
     fits = device.type != "cuda" or size < _RESIDENT_SHARE * torch.cuda.get_device_properties(device).total_memory
-    frames, home = batch_frames(model, model.states * mixtures + model.quiet * _SILENCE_MIXTURES), device if fits else "cpu"
+    frames, home = (
+        batch_frames(model, model.states * mixtures + model.quiet * _SILENCE_MIXTURES),
+        device if fits else "cpu",
+    )
     return [
         Batch(label, model.standardised(x.to(device)).to(home), lengths.to(home))
         for label in range(model.classes)
@@ -88,7 +95,9 @@ def expect(model: HMM, batches: Sequence[Batch]) -> Expectations:
         before, inside, after = torch.stack([moves[0], moves[1] + starts]).sum(-1).split([quiet, states, quiet], 1)
         return Expectations(statistics[0], statistics[1], inside, before + after, scores.sum())
 
-    total = Expectations(*map(speech.new_zeros, (speech.shape, silence.shape, (2, model.classes, states), (2, quiet), ())))
+    total = Expectations(
+        *map(speech.new_zeros, (speech.shape, silence.shape, (2, model.classes, states), (2, quiet), ()))
+    )
     with full_precision(speech.device):
         for batch, part in zip(batches, map_batches(one, batches, speech.device), strict=True):
             own = total._replace(speech=total.speech[batch.label], moves=total.moves[:, batch.label])
@@ -121,7 +130,9 @@ def flat_start(model: HMM, batches: Sequence[Batch], *, variance_floor: float) -
     model.stay.fill_((dwell - 1).clamp(min=0.1).log())
 
 
-def baum_welch(model: HMM, batches: Sequence[Batch], *, mixtures: int, iterations: int, variance_floor: float) -> list[list[float]]:
+def baum_welch(
+    model: HMM, batches: Sequence[Batch], *, mixtures: int, iterations: int, variance_floor: float
+) -> list[list[float]]:
     """Trains for `iterations` at each size, doubling the mixtures until there are that many.
 
     Returns:
@@ -134,7 +145,9 @@ def baum_welch(model: HMM, batches: Sequence[Batch], *, mixtures: int, iteration
             expected = expect(model, batches)
             history[-1].append(float(expected.log_likelihood) / frames)
             maximise(model, expected, variance_floor=variance_floor)
-            if iteration < iterations - 1 and model.speech.revive(expected.speech) | model.silence.revive(expected.silence):
+            if iteration < iterations - 1 and model.speech.revive(expected.speech) | model.silence.revive(
+                expected.silence
+            ):
                 history.append([])
         if (size := model.speech.logits.shape[1]) >= mixtures:
             return history

@@ -81,7 +81,9 @@ class FineTuning(lightning.LightningModule):
     def configure_optimizers(self) -> torch.optim.Optimizer:
         shears = [self.model.speech.shear, self.model.silence.shear]
         others = [parameter for name, parameter in self.model.named_parameters() if not name.endswith("shear")]
-        return torch.optim.Adam([{"params": others}, {"params": shears, "lr": self.learning_rate / 5}], self.learning_rate)
+        return torch.optim.Adam(
+            [{"params": others}, {"params": shears, "lr": self.learning_rate / 5}], self.learning_rate
+        )
 
 
 @contextmanager
@@ -100,14 +102,18 @@ def _quiet() -> Iterator[None]:
             logger.setLevel(level)
 
 
-def finetune(model: HMM, training: Sequences, held_out: Sequences, *, epochs: int, learning_rate: float, devices: int, seed: int) -> HMM:
+def finetune(
+    model: HMM, training: Sequences, held_out: Sequences, *, epochs: int, learning_rate: float, devices: int, seed: int
+) -> HMM:
     """The model at its best epoch.
 
     Checkpoints are kept in the cache, under a key made of the starting model, until it finishes. So the
     same call goes on from where an interrupted one stopped.
     """
     start = hashlib.sha256(b"".join(x.cpu().numpy().tobytes() for x in model.state_dict().values())).hexdigest()
-    folder = cache_folder() / "checkpoints" / fingerprint(start, held_out[1].tolist(), epochs, learning_rate, devices, seed)
+    folder = (
+        cache_folder() / "checkpoints" / fingerprint(start, held_out[1].tolist(), epochs, learning_rate, devices, seed)
+    )
     device, best, last = model.mean.device, folder / "best.ckpt", folder / "latest.ckpt"
     keep = {"dirpath": folder, "enable_version_counter": False}
     with _quiet():

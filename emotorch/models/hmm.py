@@ -1,7 +1,6 @@
 """A left-to-right GMM-HMM for each class, between optional passes through one shared silence model."""
 
 import math
-from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
@@ -9,9 +8,8 @@ from torch.nn.functional import logsigmoid, max_pool1d, pad
 
 from emotorch.functional.chain import IMPOSSIBLE, Chains
 from emotorch.functional.framing import length_mask
-from emotorch.functional.precision import full_precision, literal
+from emotorch.functional.precision import full_precision
 from emotorch.functional.runs import frame_index, span
-from emotorch.functional.smoothing import interpolate
 from emotorch.models.base import Fitted
 from emotorch.models.mixtures import Mixtures, expand, log_density
 
@@ -27,17 +25,16 @@ class HMM(Fitted):
 
     Args:
         silence_mixtures: 0 for no silence model. With one, column 0 must be a log energy.
-        voiced_columns: those that are 0 where unvoiced; they are interpolated there, on a log scale.
     """
 
     mean: Tensor
     deviation: Tensor
 
     def __init__(
-        self, *, columns: int, classes: int, states: int, mixtures: int, full: bool, silence_mixtures: int = 0, voiced_columns: Sequence[int] = ()
+        self, *, columns: int, classes: int, states: int, mixtures: int, full: bool, silence_mixtures: int = 0
     ) -> None:
         super().__init__()
-        self.classes, self.states, self.full, self.voiced_columns = classes, states, full, tuple(voiced_columns)
+        self.classes, self.states, self.full = classes, states, full
         self.quiet = SILENCE_STATES if silence_mixtures else 0
         self.speech = Mixtures(classes * states, mixtures, columns, full=full)
         self.silence = Mixtures(self.quiet, max(1, silence_mixtures), columns, full=full)
@@ -56,26 +53,22 @@ class HMM(Fitted):
             "mixtures": self.speech.logits.shape[1],
             "full": self.full,
             "silence_mixtures": self.silence.logits.shape[1] if self.quiet else 0,
-            "voiced_columns": list(self.voiced_columns),
         }
 
     def prepare(self, x: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
-        """Fills unvoiced gaps, drops silence far from the speech, and stretches clips shorter than the model."""
+        """Drops silence far from the speech and stretches clips shorter than the model."""
         mask = length_mask(lengths, x.shape[1])
         x = torch.where(mask[..., None], x, 0)
-        if self.voiced_columns:
-            columns = literal(x, self.voiced_columns)
-            gaps = x.index_select(-1, columns).movedim(-1, 0)
-            voiced = gaps[0] > 0
-            filled = interpolate(gaps.clamp(min=1).log(), voiced).movedim(0, -1)
-            x = x.index_copy(-1, columns, torch.where(voiced.any(-1)[:, None, None], filled, self.mean[columns].to(x.dtype)))
         if self.quiet:
             level = x[..., 0].detach().masked_fill(~mask, IMPOSSIBLE)
             level = level - level.amax(-1, keepdim=True)
             mask = span((max_pool1d(level, 2 * _MARGIN + 1, 1, _MARGIN) > -_LOUD) & (level > -_DEAD))
         kept = mask.sum(-1, keepdim=True)
         lengths = kept.clamp(min=self.states)
-        index = mask.int().argmax(-1, keepdim=True) + frame_index(pad(mask, (0, max(0, self.states - x.shape[1])))) * kept // lengths
+        index = (
+            mask.int().argmax(-1, keepdim=True)
+            + frame_index(pad(mask, (0, max(0, self.states - x.shape[1])))) * kept // lengths
+        )
         return x.take_along_dim(index.clamp(max=x.shape[1] - 1)[..., None], 1), lengths[:, 0]
 
     def standardised(self, x: Tensor) -> Tensor:
@@ -105,7 +98,12 @@ class HMM(Fitted):
         speech = log_density(self.speech.coefficients(), expansion).view(self.classes, self.states, *shape)
         silence = log_density(self.silence.coefficients(), expansion).view(self.quiet, *shape)
         stay = self.stay.T.repeat_interleave(len(lengths), 1)
-        return self.chains(speech.permute(1, 2, 0, 3).flatten(2), silence.repeat(1, 1, self.classes), stay, lengths.repeat(self.classes))
+        return self.chains(
+            speech.permute(1, 2, 0, 3).flatten(2),
+            silence.repeat(1, 1, self.classes),
+            stay,
+            lengths.repeat(self.classes),
+        )
 
     def log_likelihoods(self, z: Tensor, lengths: Tensor) -> Tensor:
         """(B, K) float64 forward scores of `standardised` frames."""

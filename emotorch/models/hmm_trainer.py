@@ -45,7 +45,8 @@ class HMMTrainer:
         covariance: "diag" or "full".
         silence: put the shared five-state silence model at both ends.
         iterations: of Baum-Welch at each number of mixtures.
-        variance_floor: as a share of each feature's variance.
+        variance_floor: as a share of each feature's variance. It is high, because unvoiced pitch and formants
+            are exact zeros that a narrow Gaussian would make too much of.
         finetune: go on by cross-entropy, for up to `epochs`, until held-out training speakers stop gaining.
         devices: processes that share the fine-tuning.
     """
@@ -55,7 +56,7 @@ class HMMTrainer:
     covariance: str = "diag"
     silence: bool = True
     iterations: int = 4
-    variance_floor: float = 0.1
+    variance_floor: float = 0.3
     finetune: bool = True
     epochs: int = 30
     learning_rate: float = 0.02
@@ -80,7 +81,7 @@ class HMMTrainer:
                 f"{self.mixtures} mixtures need {needed}: use fewer states or mixtures"
             )
 
-    def _start(self, sequences: Sequence[Tensor], labels: Labels, voiced_columns: Sequence[int], device: torch.device) -> tuple[HMM, list[Tensor]]:
+    def _start(self, sequences: Sequence[Tensor], labels: Labels, device: torch.device) -> tuple[HMM, list[Tensor]]:
         """A model with its scaling set, and the sequences prepared for it."""
         model = HMM(
             columns=sequences[0].shape[1],
@@ -89,23 +90,22 @@ class HMMTrainer:
             mixtures=1,
             full=self.covariance == "full",
             silence_mixtures=int(self.silence),
-            voiced_columns=voiced_columns,
         ).to(device)
         every = 1 + sum(map(len, sequences)) // _MOMENT_FRAMES
-        if voiced_columns:  # what a clip with no voiced frame is given
-            values = torch.cat(list(sequences[::every]))[:, list(voiced_columns)]
-            model.mean[list(voiced_columns)] = values[values[:, 0] > 0].clamp(min=1).log().mean(0).nan_to_num().to(model.mean)
         prepared = _prepare(model, sequences)
         model.mean[:], model.deviation[:] = moments(torch.cat(prepared[::every]))
         return model, prepared
 
-    def fit(self, sequences: Sequence[Tensor], labels: Labels, *, voiced_columns: Sequence[int] = (), seed: int, device: torch.device) -> HMM:
+    def fit(self, sequences: Sequence[Tensor], labels: Labels, *, seed: int, device: torch.device) -> HMM:
         """Fits on (T, D) sequences, which may stay on the CPU."""
         self._check_frames(sequences, labels)
-        model, sequences = self._start(sequences, labels, voiced_columns, device)
+        model, sequences = self._start(sequences, labels, device)
         held = inner_folds(labels, seed=seed)[0] == 0
         held &= np.isin(labels.y, labels.y[~held])  # every class must train
-        parts = [([sequences[n] for n in np.flatnonzero(rows)], labels.y[rows]) for rows in (~held, held if held.any() else ~held)]
+        parts = [
+            ([sequences[n] for n in np.flatnonzero(rows)], labels.y[rows])
+            for rows in (~held, held if held.any() else ~held)
+        ]
         (training, y), (held_out, held_y) = parts
 
         batches = class_batches(model, training, y, mixtures=self.mixtures)
@@ -113,11 +113,15 @@ class HMMTrainer:
         schedule = {"mixtures": self.mixtures, "iterations": self.iterations, "variance_floor": self.variance_floor}
         baum_welch(model, batches, **schedule)
         scores = score_sequences(model, held_out, prepared=True)
-        slope, _ = calibrate(lambda slopes: (slopes * scores).log_softmax(-1)[None], torch.as_tensor(held_y, device=device))
+        slope, _ = calibrate(
+            lambda slopes: (slopes * scores).log_softmax(-1)[None], torch.as_tensor(held_y, device=device)
+        )
         model.log_slope.copy_(slope[0].log())
         if self.finetune:
             from emotorch.models.finetune import finetune
 
-            return finetune(model, *parts, epochs=self.epochs, learning_rate=self.learning_rate, devices=self.devices, seed=seed)
+            return finetune(
+                model, *parts, epochs=self.epochs, learning_rate=self.learning_rate, devices=self.devices, seed=seed
+            )
         baum_welch(model, class_batches(model, sequences, labels.y, mixtures=self.mixtures), **schedule)
         return model

@@ -71,6 +71,8 @@ def significance_factor(gain: np.ndarray, member: np.ndarray, top: int) -> float
 
 def summed_fisher_criterion(x: Tensor, y: Tensor) -> float:
     """Sum over the columns of (N, D) rows and over pairs of classes of |mean difference| / sum of deviations."""
-    deviation, mean = map(torch.stack, zip(*(torch.std_mean(x[y == k], 0, correction=0) for k in y.unique()), strict=True))
+    deviation, mean = map(
+        torch.stack, zip(*(torch.std_mean(x[y == k], 0, correction=0) for k in y.unique()), strict=True)
+    )
     spread = deviation[:, None] + deviation
     return float(torch.where(spread > 0, (mean[:, None] - mean).abs() / spread, 0).sum() / 2)

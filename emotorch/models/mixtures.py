@@ -61,7 +61,10 @@ class Mixtures(Fitted):
         if self.full:
             precision = (whitening := self._whitening()).mT @ whitening
             rows, columns = _upper_triangle(means, size)
-            quadratic, linear = precision[..., rows, columns] * (0.5 + 0.5 * (rows != columns)), (precision @ means[..., None])[..., 0]
+            quadratic, linear = (
+                precision[..., rows, columns] * (0.5 + 0.5 * (rows != columns)),
+                (precision @ means[..., None])[..., 0],
+            )
         else:
             precision = (-2 * self.log_scale.double()).exp()
             quadratic, linear = 0.5 * precision, precision * means
@@ -101,7 +104,9 @@ class Mixtures(Fitted):
     def _divide(self, vacant: Tensor) -> None:
         """Fills each of the (S, M') `vacant` places with half of its state's heaviest component."""
         places = torch.arange(vacant.shape[1], device=vacant.device).clamp(max=self.means.shape[1] - 1)
-        weights, means, covariances = (x[:, places] for x in (self.logits.double().softmax(-1), self.means.double(), self.covariances()))
+        weights, means, covariances = (
+            x[:, places] for x in (self.logits.double().softmax(-1), self.means.double(), self.covariances())
+        )
         weights = weights * ~vacant
         for place in vacant.any(0).nonzero()[:, 0].tolist():
             states = vacant[:, place].nonzero()[:, 0]
@@ -155,7 +160,7 @@ class _LogDensity(torch.autograd.Function):
         coefficients, expansion, shares, total = ctx.saved_tensors  # type: ignore[attr-defined]
         by_coefficients, by_expansion = ctx.needs_input_grad  # type: ignore[attr-defined]
         scale = gradient / total
-        weights = (shares * (scale * (scale.abs() > 1e-18))[:, None])
+        weights = shares * (scale * (scale.abs() > 1e-18))[:, None]
         return (
             weighted_sums(weights, expansion) if by_coefficients else None,
             coefficients.flatten(0, 1).to(weights.dtype).T @ weights.flatten(0, 1) if by_expansion else None,

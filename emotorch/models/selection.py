@@ -1,6 +1,6 @@
 """Ways to choose columns. Each sees the training rows only."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -54,7 +54,9 @@ class Sequential(Selection):
         owners = groups if self.unit == "groups" else np.arange(len(groups))
         units = [np.flatnonzero(owners == owner) for owner in dict.fromkeys(owners.tolist())]
         if len(units) > MOST_UNITS:
-            raise ValueError(f"{self.direction} selection takes {MOST_UNITS} {self.unit} at most, got {len(units)}: use selection=info_gain")
+            raise ValueError(
+                f"{self.direction} selection takes {MOST_UNITS} {self.unit} at most, got {len(units)}: use selection=info_gain"
+            )
         return units
 
     def ranking(self, x: Tensor, labels: Labels, groups: np.ndarray, *, seed: int) -> Ranking:
@@ -80,10 +82,10 @@ class InfoGain(Selection):
     """
 
     top: int = 250
-    shares: dict[str, float] = field(default_factory=dict)
+    shares: dict[str, float] | None = None
 
     def __post_init__(self) -> None:
-        if self.top < 1 or min(self.shares.values(), default=0) < 0 or (self.shares and not any(self.shares.values())):
+        if self.top < 1 or (self.shares and not min(self.shares.values()) >= 0 < max(self.shares.values())):
             raise ValueError(f"selection.top and selection.shares must be positive, got {self.top} and {self.shares}")
 
     def gains(self, x: Tensor, labels: Labels) -> np.ndarray:
@@ -98,7 +100,9 @@ class InfoGain(Selection):
         levels, kept = np.array([group.partition("_")[0] for group in groups]), []
         for name, share in self.shares.items():
             if not (member := (groups == name) | (levels == name)).any():
-                raise ValueError(f"selection.shares names {name!r}, but the levels are {', '.join(dict.fromkeys(levels))}")
+                raise ValueError(
+                    f"selection.shares names {name!r}, but the levels are {', '.join(dict.fromkeys(levels))}"
+                )
             kept.append(order[member[order]][: round(self.top * share / sum(self.shares.values()))])
         return np.unique(np.concatenate(kept))
 

@@ -86,7 +86,9 @@ class Problems:
                 b = start[chosen].repeat(count, 1, 1)
                 residual = residual.baddbmm(b.to(gram.dtype), gram, alpha=-1)
             b, residual = smo(gram, self._sizes[chosen].repeat(count), lower, upper, b, residual, tolerance, max_steps)
-            parts.append([x.unflatten(0, (count, -1)) for x in (b, *intercept_and_violation(b, residual, lower, upper))])
+            parts.append(
+                [x.unflatten(0, (count, -1)) for x in (b, *intercept_and_violation(b, residual, lower, upper))]
+            )
         coefficients, intercepts, violations = (torch.cat(column, 1) for column in zip(*parts, strict=True))
         if max_steps == _MAX_STEPS:
             _warn_if_unsolved(violations.max(), tolerance)
@@ -133,7 +135,9 @@ def _decompose(x: Tensor, signs: Tensor, costs: Tensor, kernel: Kernel, toleranc
         work = torch.cat([new[~torch.isin(new, kept)], kept])
         local = (vector[work][None, None] for vector in (lower, upper, b, residual))
         gram = kernel.gram(x[work] @ x[work].T)[None]
-        solved = smo(gram, work.new_tensor([len(work)]), *local, max(tolerance, 0.1 * float(violation)), 100 * _WORKING_SET)[0][0, 0]
+        solved = smo(
+            gram, work.new_tensor([len(work)]), *local, max(tolerance, 0.1 * float(violation)), 100 * _WORKING_SET
+        )[0][0, 0]
         change, b[work] = solved - b[work], solved
         moved, change = work[change != 0], change[change != 0]
         points, at_once = x[moved].T, block_rows(x, 8 * len(moved))
@@ -143,7 +147,9 @@ def _decompose(x: Tensor, signs: Tensor, costs: Tensor, kernel: Kernel, toleranc
     return b, intercept
 
 
-def fit_pairs(x: Tensor, y: Tensor, costs: Tensor, kernel: Kernel, *, classes: int, tolerance: float = TOLERANCE) -> tuple[Tensor, Tensor]:
+def fit_pairs(
+    x: Tensor, y: Tensor, costs: Tensor, kernel: Kernel, *, classes: int, tolerance: float = TOLERANCE
+) -> tuple[Tensor, Tensor]:
     """Fits one SVM for each pair of classes, in float64.
 
     Args:

@@ -45,9 +45,18 @@ class SVM(Fitted):
     coefficients: Tensor
     intercepts: Tensor
 
-    def __init__(self, *, columns: int, vectors: int, classes: int, kernel: list[Any], cost: float, slope: float) -> None:
+    def __init__(
+        self, *, columns: int, vectors: int, classes: int, kernel: list[Any], cost: float, slope: float
+    ) -> None:
         super().__init__()
-        self.config = {"columns": columns, "vectors": vectors, "classes": classes, "kernel": kernel, "cost": cost, "slope": slope}
+        self.config = {
+            "columns": columns,
+            "vectors": vectors,
+            "classes": classes,
+            "kernel": kernel,
+            "cost": cost,
+            "slope": slope,
+        }
         self.kernel, self.classes, self.slope = Kernel(*kernel), classes, slope
         pairs = len(class_pairs(classes))
         shapes = dict.fromkeys(("mean", "deviation", "weight"), (columns,))
@@ -114,7 +123,9 @@ class SVMTrainer:
                 grams = kernel.gram(products.clone())[None]
                 held_out.append(validation.decisions(grams, validation.solve(grams))[0, :, 0])
         decisions = torch.cat(held_out)
-        slopes, losses = calibrate(lambda s: couple(s[:, None, None] * decisions, labels.classes), validation.y, len(decisions))
+        slopes, losses = calibrate(
+            lambda s: couple(s[:, None, None] * decisions, labels.classes), validation.y, len(decisions)
+        )
         best = int(losses.argmin())
         return *list(itertools.product(weights, kernels, costs))[best], float(slopes[best])
 
@@ -125,14 +136,23 @@ class SVMTrainer:
             z = standardise(x, mean, deviation)
             rows = sample_rows(labels, MOST_ROWS, seed=seed)
             sample, sample_labels = z[rows], labels.take(rows)
-            weights = candidate_weights(sample, sample_labels, groups, sets) if self.weight_groups else torch.ones_like(z[:1])
+            weights = (
+                candidate_weights(sample, sample_labels, groups, sets) if self.weight_groups else torch.ones_like(z[:1])
+            )
             weight, kernel, cost, slope = self._tune(sample, sample_labels, weights, seed)
             z = (z * weight).half().float()  # support vectors are saved in 16 bits, so they are fitted as such
             y = torch.as_tensor(labels.y, device=x.device)
             bounds = cost * balanced_weights(y, torch.ones_like(y), labels.classes)
             coefficients, intercepts = fit_pairs(z, y, bounds, kernel, classes=labels.classes)
         used = coefficients.any(-1)
-        svm = SVM(columns=z.shape[1], vectors=int(used.sum()), classes=labels.classes, kernel=list(kernel), cost=cost, slope=slope)
+        svm = SVM(
+            columns=z.shape[1],
+            vectors=int(used.sum()),
+            classes=labels.classes,
+            kernel=list(kernel),
+            cost=cost,
+            slope=slope,
+        )
         learnt = {"mean": mean, "deviation": deviation, "weight": weight, "intercepts": intercepts}
         svm.load_state_dict(learnt | {"support": z[used], "coefficients": coefficients[used]})
         return svm.to(x.device)

@@ -65,11 +65,20 @@ class Loader:
     channel: int | None = None
     progress: Progress | None = None
 
+    @staticmethod
+    def of(device: str | None, workers: int | None, channel: int | None) -> "Loader":
+        """From a user's options, any of which may be left open."""
+        if workers is not None and workers < 0:
+            raise ValueError(f"workers must be 0 or more, got {workers}")
+        return Loader(choose_device(device), default_workers() if workers is None else workers, channel)
+
     def locate(self, clips: Sequence[Clip]) -> tuple[list[Piece], list[Fault]]:
         """Reads every header, so that missing and unreadable files are known before any work."""
         groups = _groups(list(enumerate(clips)))
         workers = self.workers if len(clips) > _FILES_WORTH_WORKERS else 1
-        found = list(itertools.chain(*parallel_map(partial(loading.locate, channel=self.channel), groups, workers=workers)))
+        found = list(
+            itertools.chain(*parallel_map(partial(loading.locate, channel=self.channel), groups, workers=workers))
+        )
         return [x for x in found if isinstance(x, Piece)], [x for x in found if isinstance(x, Fault)]
 
     def digests(self, pieces: Sequence[Piece]) -> list[str | Fault]:
@@ -99,7 +108,9 @@ class Loader:
             alike = [piece for piece in part if piece.info.sample_rate == rate]
             batches += [[piece] for piece in alike if piece.is_long]
             alike = [piece for piece in alike if not piece.is_long]
-            batches += [[alike[n] for n in group] for group in buckets([p.stop - p.start for p in alike], budget * rate)]
+            batches += [
+                [alike[n] for n in group] for group in buckets([p.stop - p.start for p in alike], budget * rate)
+            ]
         return batches
 
 
@@ -143,7 +154,9 @@ class Job:
             return self._features(batch)
         except torch.OutOfMemoryError:
             if len(batch.pieces) == 1:
-                raise MemoryError(f"{batch.pieces[0].clip} alone does not fit on {self.loader.device}: use the CPU") from None
+                raise MemoryError(
+                    f"{batch.pieces[0].clip} alone does not fit on {self.loader.device}: use the CPU"
+                ) from None
         halves = slice(len(batch.pieces) // 2), slice(len(batch.pieces) // 2, None)
         parts = [Batch(batch.pieces[half], batch.waveforms[half], batch.lengths[half], []) for half in halves]
         return [values for part in parts for values in self._features_that_fit(part)]
@@ -153,7 +166,9 @@ class Job:
         streams: dict[str, list[Tensor]] = {name: [] for name in MEASURED}
         try:
             if piece.seconds > 3600 * LONGEST_CLIP_HOURS:
-                raise ValueError(f"one clip may last {LONGEST_CLIP_HOURS} hours: cut it with `start` and `end`, or take contours")
+                raise ValueError(
+                    f"one clip may last {LONGEST_CLIP_HOURS} hours: cut it with `start` and `end`, or take contours"
+                )
             for chunk in chunks(piece):
                 batch = loading.load([chunk], channel=self.loader.channel)
                 if batch.faults:
@@ -163,7 +178,7 @@ class Job:
                 for name, kept in streams.items():
                     kept.append(contours[name][:, slice(*chunk.keep)].clone())
             joined = {name: torch.cat(streams.pop(name), 1) for name in MEASURED}
-            segments = self.segments[piece.row].to(self.loader.device) if self.segments else None
+            segments = self.segments[piece.row] if self.segments else None
             values = self.extractor.view(Contours(joined, self.extractor.settings, segments))
         except ValueError as error:
             return Part([], [], [Fault(str(piece.clip), str(error))])
@@ -188,6 +203,8 @@ class Job:
         self.extractor.to(self.loader.device)
         batches = [self.loader.batches(part) for part in parts]
         done, total = 0.0, sum(piece.seconds for part in parts for piece in part)
+        if not parts:
+            return
         results = self._results(itertools.chain(*batches), self.loader.workers_for(itertools.chain(*parts)))
         for group in batches:
             rows, faults = [], []

@@ -28,7 +28,15 @@ def _merge(total: ndarray, before: ndarray, move: ndarray, maximise: bool) -> No
 
 @compiled
 def _forward(
-    first: int, last: int, emission: ndarray, moves: ndarray, start: ndarray, begin: ndarray, maximise: bool, alpha: ndarray, scales: ndarray
+    first: int,
+    last: int,
+    emission: ndarray,
+    moves: ndarray,
+    start: ndarray,
+    begin: ndarray,
+    maximise: bool,
+    alpha: ndarray,
+    scales: ndarray,
 ) -> None:
     states, frames, rows = emission.shape
     impossible, size = emission.dtype.type(_IMPOSSIBLE), states * _LANES
@@ -62,7 +70,18 @@ def _forward(
 
 def recursion(emission: Tensor, moves: Tensor, start: Tensor, begin: Tensor, maximise: bool) -> tuple[Tensor, Tensor]:
     alpha, scales = torch.empty_like(emission), torch.empty_like(emission[0])
-    launch(_forward, -(-len(begin) // _LANES), 10 * emission.numel(), emission, moves, start, begin, maximise, alpha, scales)
+    launch(
+        _forward,
+        -(-len(begin) // _LANES),
+        10 * emission.numel(),
+        emission,
+        moves,
+        start,
+        begin,
+        maximise,
+        alpha,
+        scales,
+    )
     return alpha, scales
 
 
@@ -80,7 +99,9 @@ def _exponentiate(first: int, last: int, logits: ndarray, top: ndarray, total: n
         for m in range(logits.shape[1]):
             row = logits[s, m, at:]
             for n in range(len(best)):
-                row[n] = decay(np.float32(best[n] - row[n])) if logits.itemsize == 4 else np.exp(max(row[n] - best[n], -24))
+                row[n] = (
+                    decay(np.float32(best[n] - row[n])) if logits.itemsize == 4 else np.exp(max(row[n] - best[n], -24))
+                )
                 sums[n] += row[n]
 
 

@@ -24,7 +24,9 @@ def _argmax(values: ndarray) -> int:
 
 
 @compiled
-def _solve(gram: ndarray, diagonal: ndarray, lo: ndarray, hi: ndarray, b: ndarray, g: ndarray, tolerance: float, steps: int) -> None:
+def _solve(
+    gram: ndarray, diagonal: ndarray, lo: ndarray, hi: ndarray, b: ndarray, g: ndarray, tolerance: float, steps: int
+) -> None:
     size, real = len(diagonal), g.dtype.type
     can_rise, can_fall = (b[:size] < hi[:size]).astype(g.dtype), (b[:size] > lo[:size]).astype(g.dtype)
     keys, base = np.empty(size, np.float32), real(0)
@@ -61,7 +63,16 @@ def _solve(gram: ndarray, diagonal: ndarray, lo: ndarray, hi: ndarray, b: ndarra
 
 @compiled
 def _solve_all(
-    start: int, stop: int, gram: ndarray, sizes: ndarray, lo: ndarray, hi: ndarray, b: ndarray, g: ndarray, tolerance: float, steps: int
+    start: int,
+    stop: int,
+    gram: ndarray,
+    sizes: ndarray,
+    lo: ndarray,
+    hi: ndarray,
+    b: ndarray,
+    g: ndarray,
+    tolerance: float,
+    steps: int,
 ) -> None:
     for job in range(start, stop):
         m, p = job // b.shape[1], job % b.shape[1]
@@ -73,8 +84,27 @@ def _solve_all(
 
 
 def smo(
-    gram: Tensor, sizes: Tensor, lower: Tensor, upper: Tensor, start: Tensor, residual: Tensor, tolerance: float, max_steps: int
+    gram: Tensor,
+    sizes: Tensor,
+    lower: Tensor,
+    upper: Tensor,
+    start: Tensor,
+    residual: Tensor,
+    tolerance: float,
+    max_steps: int,
 ) -> tuple[Tensor, Tensor]:
     b, g = start.clone(), residual.clone()
-    launch(_solve_all, b.shape[0] * b.shape[1], 8 * b.numel() * b.shape[2], gram, sizes, lower, upper, b, g, tolerance, max_steps)
+    launch(
+        _solve_all,
+        b.shape[0] * b.shape[1],
+        8 * b.numel() * b.shape[2],
+        gram,
+        sizes,
+        lower,
+        upper,
+        b,
+        g,
+        tolerance,
+        max_steps,
+    )
     return b, g

@@ -1,0 +1,3 @@
+# A left-to-right GMM-HMM for each class, on frame15.
+defaults:
+  - schema_hmm

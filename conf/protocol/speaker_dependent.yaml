@@ -1,0 +1,3 @@
+# Stratified folds that share their speakers.
+defaults:
+  - schema_speaker_dependent

@@ -1,0 +1,3 @@
+# Test on speakers that the model has not heard.
+defaults:
+  - schema_speaker_independent

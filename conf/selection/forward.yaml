@@ -1,0 +1,6 @@
+# Add the most useful group, one at a time.
+defaults:
+  - schema_sequential
+  - _self_
+
+direction: forward

@@ -1,0 +1,3 @@
+# Keep every column.
+defaults:
+  - schema_none

@@ -1,0 +1,39 @@
+"""Write a page that shows why a model labels one clip as it does."""
+
+import argparse
+from pathlib import Path
+
+from emotorch.cli import options
+from emotorch.cli.terminal import show
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help=options.MODEL)
+    parser.add_argument("file", type=Path, metavar="FILE")
+    parser.add_argument(
+        "-o", "--output", type=Path, metavar="OUT.html", help="default: FILE's name with .html, in this folder"
+    )
+    parser.add_argument("--start", type=float, metavar="SECONDS")
+    parser.add_argument("--end", type=float, metavar="SECONDS")
+    parser.add_argument("--channel", type=int, metavar="N", help="counted from 0 (default: a mix of all)")
+    options.add_transcript(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from emotorch.data.clips import Clip
+    from emotorch.data.storage import check_output
+    from emotorch.recognizer.explanation import explain
+    from emotorch.recognizer.saving import load
+    from emotorch.reports.explanation import explanation_page
+
+    output = args.output or Path(f"{args.file.stem}.html")
+    check_output(output, [args.file], (".html",))
+    if not args.output and output.exists():
+        raise ValueError(f"{output} exists: to replace it, name it with -o")
+    recognizer = load(args.model)
+    (clip,) = options.with_transcript([Clip(args.file.name, str(args.file), args.start, args.end)], args)
+    explanation = explain(recognizer, clip, channel=args.channel)
+    explanation_page(explanation, recognizer, name=str(clip)).write(output)
+    best = explanation.probabilities.argmax()
+    show(f"{clip}: {recognizer.classes[best]} ({explanation.probabilities[best]:.0%}). See {output}.")
+    return 0

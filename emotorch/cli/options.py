@@ -1,0 +1,56 @@
+"""The options that several commands share."""
+
+import argparse
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from emotorch.alignment.aligner import Aligner
+    from emotorch.data.clips import Clip
+    from emotorch.recognizer.pipeline import Loader
+
+PATHS = "audio files, folders, manifests or Kaldi data folders"
+MODEL = "a run's folder, its model/, or `emodb` for the starter model"
+
+
+def add_reading(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("reading")
+    group.add_argument(
+        "--channel", type=int, metavar="N", help="the channel to read, counted from 0 (default: a mix of all)"
+    )
+    group.add_argument("--encoding", default="utf-8", help="of manifests (default: utf-8)")
+    group.add_argument("--device", help="cpu, cuda or cuda:N (default: CUDA where there is one)")
+    group.add_argument("--workers", type=int, metavar="N", help="processes (default: one a core)")
+
+
+def add_transcript(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("syllables, for a single file")
+    group.add_argument("--text", help="what is said in it")
+    group.add_argument("--alignment", metavar="TEXTGRID", help="its syllables' times")
+    group.add_argument("--keyword")
+
+
+def with_transcript(clips: "list[Clip]", args: argparse.Namespace) -> "list[Clip]":
+    fields = {name: value for name in ("text", "alignment", "keyword") if (value := getattr(args, name))}
+    if fields and len(clips) > 1:
+        raise ValueError(f"--{min(fields)} describes one file: give several in a manifest")
+    return [clip._replace(fields={**clip.fields, **fields}) for clip in clips] if fields else clips
+
+
+def loader(args: argparse.Namespace) -> "Loader":
+    from emotorch.data.workers import keep_freed_memory
+    from emotorch.recognizer.pipeline import Loader
+
+    keep_freed_memory()
+    return Loader.of(args.device, args.workers, args.channel)
+
+
+def saved_aligner(model: str | None) -> "Aligner | None":
+    from emotorch.recognizer.saving import load
+
+    if model is None:
+        return None
+    if (aligner := load(model).aligner) is None:
+        raise ValueError(
+            f"{model} has no aligner: a model keeps one when it is trained with features=multilevel on `text`"
+        )
+    return aligner

@@ -1,0 +1,67 @@
+"""Messages, tables and progress bars. Users' text is shown as text: no markup, and no control characters."""
+
+import re
+import sys
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def _plain(text: object) -> str:
+    return _CONTROLS.sub(lambda match: match[0].encode("unicode_escape").decode(), str(text))
+
+
+def say(message: object) -> None:
+    """One line on standard error."""
+    print(_plain(message), file=sys.stderr)
+
+
+def show(message: object) -> None:
+    """One line of a result."""
+    print(_plain(message))
+
+
+def report_faults(faults: Iterable[object]) -> int:
+    """Names each bad clip, and returns the exit status."""
+    lines = list(dict.fromkeys(map(str, faults)))
+    for line in lines:
+        say(f"error: {line}")
+    return int(bool(lines))
+
+
+def show_table(rows: Sequence[Sequence[object]]) -> None:
+    """Aligned columns. No cell is cut or wrapped, so a row stays one line for grep."""
+    cells = [[_plain(cell) for cell in row] for row in rows]
+    sizes = [
+        [len(cell) + sum(unicodedata.east_asian_width(c) in "WF" for c in cell if c > "~") for cell in row]
+        for row in cells
+    ]
+    widths = [max(column) for column in zip(*sizes, strict=True)]
+    for row, used in zip(cells, sizes, strict=True):
+        print(
+            "  ".join(cell + " " * (width - size) for cell, size, width in zip(row, used, widths, strict=True)).rstrip()
+        )
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[float, float], None] | None]:
+    """Yields a function of the work done and its total, or None where standard error is no terminal."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    # Refreshed by hand: a refreshing thread could hold the terminal's lock while a worker is forked.
+    with Progress(console=Console(stderr=True), transient=True, auto_refresh=False) as bar:
+        task, shown = bar.add_task(label, total=None), -1
+
+        def update(done: float, total: float) -> None:
+            nonlocal shown
+            if (percent := int(100 * done / total)) != shown:
+                bar.update(task, completed=done, total=total, refresh=True)
+                shown = percent
+
+        yield update

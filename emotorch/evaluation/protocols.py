@@ -1,0 +1,107 @@
+"""How a corpus is divided into training and test clips."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from emotorch.evaluation.corpus import Corpus
+from emotorch.models.folds import deal, stratify
+
+_MOST_FOLDS = 12
+_SPLITS = {"train": -1, "training": -1, "dev": -1, "devel": -1, "val": -1, "valid": -1, "validation": -1, "test": 0}
+
+
+class Folds(NamedTuple):
+    """The (N,) fold in which each clip is tested, or -1 for never, and the protocol in plain words."""
+
+    fold: np.ndarray
+    name: str
+    description: str
+    speaker_independent: bool
+
+
+def _check_folds(folds: int | None) -> None:
+    if folds is not None and folds < 2:
+        raise ValueError(f"protocol.folds must be 2 or more, got {folds}")
+
+
+@dataclass
+class SpeakerIndependent:
+    """Folds of whole speakers: one a speaker, and twelve at most, unless `folds` says otherwise."""
+
+    folds: int | None = None
+
+    def __post_init__(self) -> None:
+        _check_folds(self.folds)
+
+    def divide(self, corpus: Corpus, *, seed: int) -> Folds:
+        speaker = corpus.labels.speaker
+        if (speakers := speaker.max() + 1) < 2:
+            lack = "has one speaker" if corpus.has_speakers else "has no column `speaker`"
+            raise ValueError(
+                f"{corpus.name} {lack}, so folds cannot keep speakers apart: add speakers, or say protocol=speaker_dependent"
+            )
+        folds = min(speakers, self.folds or _MOST_FOLDS)
+        left_out = "one speaker" if folds == speakers else f"one of {folds} groups of speakers"
+        return Folds(
+            speaker if folds == speakers else deal(speaker, folds, np.random.default_rng(seed)),
+            "speaker_independent",
+            f"Speaker-independent: {left_out} at a time is left out, and is tested on a model trained on the others. "
+            "Each clip is tested once, by a model that never heard its speaker.",
+            True,
+        )
+
+
+@dataclass
+class SpeakerDependent:
+    """Stratified folds, in which every speaker is both trained and tested on."""
+
+    folds: int = 3
+
+    def __post_init__(self) -> None:
+        _check_folds(self.folds)
+
+    def divide(self, corpus: Corpus, *, seed: int) -> Folds:
+        return Folds(
+            stratify(corpus.labels, self.folds, np.random.default_rng(seed)),
+            "speaker_dependent",
+            f"Speaker-dependent: the clips are dealt into {self.folds} folds with equal shares of each class, and each "
+            "is tested on a model trained on the others. That model has heard the same speakers, so expect less on new ones.",
+            False,
+        )
+
+
+@dataclass
+class Holdout:
+    """One test set: the clips whose `split` is "test", or the corpus at the path `test`."""
+
+    test: str | None = None
+
+    def divide(self, corpus: Corpus, *, seed: int) -> Folds:
+        splits, speakers = corpus.column("split"), corpus.column("speaker")
+        if not any(splits):
+            raise ValueError(
+                "protocol=holdout needs a column `split` of train and test, or a second corpus as protocol.test=PATH"
+            )
+        if unknown := set(splits) - set(_SPLITS):
+            raise ValueError(f"`split` must be train, dev or test, got {min(unknown)!r}")
+        fold = np.array([_SPLITS[split] for split in splits])
+        if len(set(fold)) < 2:
+            raise ValueError(f"protocol=holdout needs both training and test clips, and all are `{splits[0]}`")
+        shared = set(speakers[fold < 0]) & set(speakers[fold == 0])
+        if not corpus.has_speakers:
+            verdict = "Speakers are not given, so the two sets may share some."
+        elif shared:
+            verdict = f"The two sets share {len(shared)} speakers by name, so expect less on new speakers."
+        else:
+            verdict = "No test speaker is among the training speakers, so the figure is speaker-independent."
+        return Folds(
+            fold,
+            "holdout",
+            f"Holdout: one model is trained on {(fold < 0).sum()} clips and tested on {(fold == 0).sum()} others. {verdict}",
+            not shared,
+        )
+
+
+Protocol = SpeakerIndependent | SpeakerDependent | Holdout

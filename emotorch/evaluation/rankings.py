@@ -1,0 +1,63 @@
+"""Rankings of a corpus's features and groups."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from torch import Tensor
+
+from emotorch.evaluation.examples import Examples
+from emotorch.models.selection import InfoGain, Sequential
+from emotorch.models.sequential import Ranking
+
+SELECT_FILES = ("config.yaml", "features.csv", "rankings.html", "rankings.csv")
+
+
+class Rankings(NamedTuple):
+    """The rankings of U `units` by direction of search, and each feature's (D,) information gain."""
+
+    units: list[str]
+    sizes: list[int]
+    searches: dict[str, Ranking]
+    names: list[str]
+    groups: np.ndarray
+    gains: np.ndarray
+
+    def feature_table(self) -> dict[str, Any]:
+        order = np.argsort(-self.gains, kind="stable")
+        columns = {"feature": np.array(self.names), "group": self.groups, "information_gain_bits": self.gains}
+        return {"rank": np.arange(1, len(order) + 1)} | {name: column[order] for name, column in columns.items()}
+
+    def unit_table(self) -> dict[str, Any]:
+        """Best first. A recall is that of as many units as the rank, in the mean over the partitions."""
+        if not self.searches:
+            return self.feature_table()
+        columns: dict[str, Any] = {"name": np.array(self.units), "columns": np.array(self.sizes)}
+        for direction, ranking in self.searches.items():
+            place = ranking.voted.argsort()
+            columns |= {
+                f"{direction}_rank": place + 1,
+                f"{direction}_mean_rank": ranking.mean_rank,
+                f"{direction}_recall": ranking.recalls.mean(0)[place],
+            }
+        order = np.argsort(sum(ranking.mean_rank for ranking in self.searches.values()), kind="stable")
+        return {name: column[order] for name, column in columns.items()}
+
+
+def rank_features(examples: Examples, rows: np.ndarray) -> Rankings:
+    """Ranks on those clips by the recipe's selection. With none, groups are ranked in both directions."""
+    selection, seed, groups = examples.recipe.selection, examples.recipe.seed, examples.groups
+    features, labels = examples.extracted(rows).features, examples.corpus.labels.take(rows)
+    if not isinstance(features, Tensor):
+        raise ValueError("features are ranked on whole clips: leave out model=hmm")
+    x = features[rows].to(examples.loader.device)
+    searches = (
+        []
+        if isinstance(selection, InfoGain)
+        else [selection]
+        if isinstance(selection, Sequential)
+        else [Sequential("forward"), Sequential("backward")]
+    )
+    units = searches[0].units(groups) if searches else []
+    names = [str(groups[unit[0]] if searches[0].unit == "groups" else examples.names[unit[0]]) for unit in units]
+    rankings = {search.direction: search.ranking(x, labels, groups, seed=seed) for search in searches}
+    return Rankings(names, list(map(len, units)), rankings, examples.names, groups, InfoGain().gains(x, labels))

@@ -1,0 +1,138 @@
+"""The result of a cross-validation, and the folder that holds it."""
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from emotorch import __version__
+from emotorch.data.storage import remove
+from emotorch.data.tables import write_table
+from emotorch.evaluation.corpus import SYNTHETIC, Corpus
+from emotorch.evaluation.cross_validation import Outcome
+from emotorch.evaluation.examples import Examples
+from emotorch.evaluation.metrics import FEWEST_SPEAKERS, Tested, metrics
+from emotorch.evaluation.protocols import Folds
+
+RUN_FILES = ("model", "predictions.csv", "report.html", "config.yaml", "metrics.json")
+
+
+class Run(NamedTuple):
+    """What metrics.json holds, and the columns of predictions.csv."""
+
+    metrics: dict[str, Any]
+    predictions: dict[str, np.ndarray]
+
+    def write(self, folder: Path) -> None:
+        write_table(folder / "predictions.csv", {name: column.tolist() for name, column in self.predictions.items()})
+        (folder / "metrics.json").write_text(json.dumps(self.metrics, indent=2, ensure_ascii=False) + "\n", "utf-8")
+
+
+def _cautions(examples: Examples, folds: Folds, tested: Tested) -> Iterator[str]:
+    corpus, fold = examples.corpus, folds.fold
+    emotions, speakers = corpus.column("emotion"), corpus.column("speaker")
+    trainings = [fold != number for number in np.unique(fold[fold >= 0])]
+    if corpus.name == SYNTHETIC:
+        yield "The voices are synthetic. These figures show that the software works, and nothing about real speech."
+    if examples.recipe.normalize == "speaker":
+        yield (
+            "With normalize=speaker each test clip's features were scaled by its speaker's other test clips, without their "
+            "labels. That needs a varied set of clips from each new speaker, and is not what one unseen file would get."
+        )
+    if not tested.resamples_speakers:
+        yield (
+            f"There are too few speakers to resample: {len(set(tested.speaker) - {''})} are known, and {FEWEST_SPEAKERS} are needed. "
+            "The intervals resample clips, so they leave out the variation between speakers and are too narrow for new ones."
+        )
+    if any(len(set(speakers[training])) == 1 for training in trainings):
+        yield "Training had a single speaker, or none named, so the inner folds that tune and calibrate are stratified by class."
+    for name in corpus.classes:
+        if corpus.has_speakers and len(set(speakers[emotions == name])) == 1 < len(set(speakers)):
+            yield f"The class “{name}” has only one speaker, so it cannot be told from that speaker's voice."
+        if any(name not in emotions[training] for training in trainings):
+            yield f"The class “{name}” is missing from a training fold, whose model could not predict it."
+        if name not in tested.emotion:
+            yield f"The class “{name}” has no test clips, and does not count towards UAR."
+
+
+def _predictions(corpus: Corpus, folds: Folds, probabilities: np.ndarray) -> dict[str, np.ndarray]:
+    clips = [piece.clip for piece in corpus.pieces]
+    columns = {
+        "file": np.array([clip.file for clip in clips], object),
+        "emotion": corpus.column("emotion"),
+        "predicted": np.array(corpus.classes, object)[probabilities.argmax(-1)],
+        "speaker": corpus.column("speaker"),
+        "fold": folds.fold,
+        "confidence": probabilities.max(-1).round(4),
+        "sound": np.array(corpus.sounds, object),
+    }
+    if any(clip.start is not None or clip.end is not None for clip in clips):
+        columns |= {name: np.array([getattr(clip, name) for clip in clips], object) for name in ("start", "end")}
+    order = sorted(np.flatnonzero(folds.fold >= 0), key=lambda n: (clips[n].file, clips[n].start or 0))
+    return {name: column[order] for name, column in columns.items()}
+
+
+def summarise(examples: Examples, folds: Folds, outcome: Outcome) -> Run:
+    """Scores an outcome, and says what was done."""
+    corpus, recipe = examples.corpus, examples.recipe
+    predictions = _predictions(corpus, folds, outcome.probabilities)
+    tested = Tested(predictions["emotion"], predictions["predicted"], predictions["speaker"])
+    facts = {
+        "corpus": corpus.name,
+        "synthetic": corpus.name == SYNTHETIC,
+        "clips": len(corpus.pieces),
+        "speakers": len(set(corpus.column("speaker")) - {""}),
+        "protocol": folds.name,
+        "protocol_description": folds.description,
+        "speaker_independent": folds.speaker_independent,
+        "features": os.path.basename(recipe.feature_set),
+        "columns": len(examples.names),
+        "model": "hmm" if recipe.per_frame else "svm",
+        "model_settings": asdict(recipe.model),
+        "final_model": outcome.model,
+        "selection": asdict(recipe.selection),
+        "normalize": recipe.normalize,
+        "augment": examples.copies,
+        "seed": recipe.seed,
+        "version": __version__,
+        "notes": [*_cautions(examples, folds, tested), *corpus.notes],
+    }
+    return Run(metrics(tested, corpus.classes) | facts, predictions)
+
+
+def check_free(
+    folder: Path, names: Sequence[str], *, overwrite: bool, inputs: Sequence[str | Path | None] = ()
+) -> None:
+    """Refuses a folder in which results would replace earlier ones unasked, or an input at all."""
+    if folder.exists() and not folder.is_dir():
+        raise ValueError(f"output={folder} is a file: name a folder")
+    taken = [folder / name for name in names if (folder / name).exists()]
+    for path in taken:
+        if any(source and Path(source).resolve().is_relative_to(path.resolve()) for source in inputs):
+            raise ValueError(f"{path} is an input: name another output folder")
+    if taken and not overwrite:
+        raise ValueError(f"{folder} already holds {taken[-1].name}: name another output, or say overwrite=true")
+
+
+@contextmanager
+def results_folder(folder: Path, names: Sequence[str]) -> Iterator[Path]:
+    """Yields a hidden folder whose `names` move into `folder` on success. The last one marks a finished result."""
+    draft, new = folder / ".unfinished", not folder.exists()
+    remove(draft)
+    draft.mkdir(parents=True)
+    try:
+        yield draft
+        for name in reversed(names):
+            remove(folder / name)
+        for name in names:
+            if (draft / name).exists():
+                (draft / name).replace(folder / name)
+    finally:
+        remove(draft)
+        if new and not any(folder.iterdir()):
+            folder.rmdir()

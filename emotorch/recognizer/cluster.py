@@ -1,0 +1,65 @@
+"""Runs the parts of an extraction on a Ray cluster whose nodes all see the audio at the same paths."""
+
+import dataclasses
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import torch
+
+from emotorch.data.pieces import Piece
+from emotorch.data.workers import keep_freed_memory
+from emotorch.recognizer.pipeline import Job, Loader, Part
+
+_RETRIES = 10
+_DECODERS_A_GPU = 4
+
+
+def _compute(job: Job, pieces: list[Piece], device: str, cores: int) -> Part:
+    """What one worker runs: the same job, on its own device."""
+    torch.set_num_threads(1)
+    keep_freed_memory()
+    if missing := [piece.clip.path for piece in pieces if not os.path.exists(piece.clip.path)]:
+        raise ValueError(f"a node of the cluster cannot see {missing[0]}: the audio must be on a shared file system")
+    return next(dataclasses.replace(job, loader=Loader(torch.device(device), cores, job.loader.channel)).run([pieces]))
+
+
+def _absolute(piece: Piece) -> Piece:
+    return piece._replace(clip=piece.clip._replace(path=os.path.abspath(piece.clip.path)))
+
+
+def run_on_ray(job: Job, parts: Sequence[Sequence[Piece]], *, address: str) -> Iterator[tuple[int, Part]]:
+    """Each part's index and features, as they finish. Ray runs a part again if its node is lost."""
+    try:
+        import ray
+    except ImportError as error:
+        raise ImportError("--ray needs the extra: pip install 'emotorch[ray]'") from error
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    ray.init(address, logging_level="ERROR", log_to_driver=False, include_dashboard=False)
+    try:
+        progress, total, done = job.loader.progress, sum(piece.seconds for part in parts for piece in part), 0.0
+        shared = ray.put(dataclasses.replace(job, loader=dataclasses.replace(job.loader, progress=None)))
+        task = ray.remote(max_retries=_RETRIES, max_calls=0)(_compute)  # GPU workers live on between parts
+        waiting, running = list(enumerate(parts))[::-1], dict[Any, tuple[int, str]]()
+        while waiting or running:
+            have = ray.cluster_resources()
+            gpus, cpus = int(have.get("GPU", 0)), int(have.get("CPU", 0))
+            decoders = min(_DECODERS_A_GPU, cpus // max(1, gpus))
+            for device, slots, cores in (
+                ("cuda", 2 * gpus, decoders),
+                ("cpu", 2 * (cpus - gpus * decoders) or int(not gpus), 1),
+            ):
+                while waiting and sum(kind == device for _, kind in running.values()) < slots:
+                    index, pieces = waiting.pop()
+                    remote = task.options(num_gpus=int(device == "cuda"), num_cpus=cores)
+                    running[remote.remote(shared, list(map(_absolute, pieces)), device, cores)] = index, device
+            for finished in ray.wait(list(running), timeout=5)[0]:
+                index, _ = running.pop(finished)
+                yield index, ray.get(finished)
+                done += sum(piece.seconds for piece in parts[index])
+                if progress:
+                    progress(done, total)
+    except ray.exceptions.RayError as error:
+        raise ChildProcessError(f"the cluster failed: {getattr(error, 'cause', error)}") from error
+    finally:
+        ray.shutdown()

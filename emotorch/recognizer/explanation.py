@@ -1,0 +1,112 @@
+"""Why a recogniser decided as it did on one clip."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from emotorch.data import pieces as loading
+from emotorch.data.clips import BadInputError, Clip
+from emotorch.features.contours import MEASURED, Contours
+from emotorch.features.measured import FORMANTS
+from emotorch.functional.framing import FRAME, HOP
+from emotorch.models.hmm import HMM
+from emotorch.recognizer.module import Recognizer
+from emotorch.recognizer.pipeline import Loader
+from emotorch.recognizer.prediction import job_for
+
+LONGEST_S = 60
+
+_STEPS = 32
+
+
+class Explanation(NamedTuple):
+    """One clip's decision: the log odds of the likeliest class against the others.
+
+    Attributes:
+        waveform: (N,) at 16 kHz.
+        spectra, pitch_hz, formants_hz: (T, bins), (T,) and (3, T).
+        probabilities: (K,).
+        groups: each feature group's share of the change in log odds from an average training clip.
+        course: for each group, (T,) how much the decision depends on it at each frame.
+    """
+
+    waveform: np.ndarray
+    spectra: np.ndarray
+    pitch_hz: np.ndarray
+    formants_hz: np.ndarray
+    probabilities: np.ndarray
+    groups: dict[str, float]
+    course: dict[str, np.ndarray]
+
+
+def _log_odds(scores: Tensor, winner: int) -> Tensor:
+    return scores[:, winner] - scores.index_fill(-1, torch.tensor(winner), -torch.inf).logsumexp(-1)
+
+
+def _integrated_gradients(recognizer: Recognizer, x: Tensor, winner: int) -> tuple[Tensor, Tensor]:
+    """The mean gradient on the straight way from the training mean to (D,) or (T, D) `x`, and that way."""
+    classifier, total = recognizer.classifier, torch.zeros_like(x)
+    way = x - classifier.mean
+    for share in ((torch.arange(_STEPS) + 0.5) / _STEPS).split(8):
+        points = (classifier.mean + share.view(-1, *[1] * x.dim()) * way).requires_grad_()
+        scores = (
+            classifier(points, torch.full((len(share),), len(x))) if isinstance(classifier, HMM) else classifier(points)
+        )
+        total += torch.autograd.grad(_log_odds(scores, winner).sum(), points)[0].sum(0)
+    return total / _STEPS, way
+
+
+def _course(score: Tensor, contours: Contours) -> Tensor:
+    """(T,) size of a score's gradient by the measured streams, each in its own deviations over the clip."""
+    streams = [contours[name] for name in MEASURED if contours[name].requires_grad]
+    *gradients, by_sample = torch.autograd.grad(
+        score, [*streams, contours.signal.clean], retain_graph=True, allow_unused=True
+    )
+    sizes = [
+        (g[0] * x[0][g[0] != 0].std(correction=0).nan_to_num()).abs()
+        for g, x in zip(gradients, streams, strict=True)
+        if g is not None and g.any()
+    ]
+    if sizes:
+        return torch.stack(sizes).sum(0).detach()
+    # An encoder hears the waveform itself; and features that only count frames have no gradient.
+    by_sample = torch.zeros_like(contours.signal.clean) if by_sample is None else by_sample
+    return (by_sample * contours.signal.clean).detach()[0].abs().unfold(0, FRAME, HOP).sum(-1)
+
+
+def explain(recognizer: Recognizer, clip: Clip, *, channel: int | None = None) -> Explanation:
+    """Explains one clip of up to a minute, with a recogniser on the CPU."""
+    if recognizer.normalize == "speaker":
+        raise ValueError("a model trained with normalize=speaker cannot judge one clip alone")
+    loader = Loader(torch.device("cpu"), 1, channel)
+    pieces, faults = loader.locate([clip])
+    if pieces and pieces[0].seconds > LONGEST_S:
+        raise ValueError(
+            f"{clip} lasts more than {LONGEST_S} s: find a stretch with `predict --timeline`, and give --start and --end"
+        )
+    job, pieces, untimed = job_for(recognizer, pieces, loader)
+    if faults := faults + untimed or (batch := loading.load(pieces, channel=channel)).faults:
+        raise BadInputError(faults)
+    waveform, lengths = batch.resampled(loader.device)
+    waveform = waveform[:, : int(lengths[0])].clone().requires_grad_()
+    contours = recognizer.extractor.contours(waveform, None, job.segments.get(0))
+    features = recognizer.extractor.view(contours)
+    scores = recognizer.score(features.detach())
+    x = features[0][..., recognizer.columns]
+    gradient, way = _integrated_gradients(recognizer, x.detach(), int(scores.argmax()))
+
+    owners = np.array([column.group for column in recognizer.extractor.columns])[recognizer.columns.numpy()]
+    members = {group: torch.from_numpy(owners == group) for group in dict.fromkeys(owners.tolist())}
+    groups = {group: float((gradient * way * member).sum()) for group, member in members.items()}
+    course = {group: _course((gradient * member * x).sum(), contours).numpy() for group, member in members.items()}
+    pictures = (
+        waveform[0],
+        contours.signal.spectra[0],
+        contours["pitch_hz"][0],
+        contours.stack(FORMANTS)[:, 0],
+        scores[0].exp(),
+    )
+    samples, spectra, pitch, formants, probabilities = (picture.detach().numpy() for picture in pictures)
+    return Explanation(samples, spectra, pitch, formants, probabilities, groups, course)

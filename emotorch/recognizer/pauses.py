@@ -1,0 +1,29 @@
+"""Cuts a long recording into stretches of about a sentence."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from emotorch.functional.framing import FRAME_RATE
+
+# In frames. The gap is between voiced frames, so it holds the consonants on both sides of a pause.
+_GAP, _MARGIN = 55, 25
+_FEWEST_VOICED = 15
+_SHORTEST, _LONGEST = 150, 1000
+
+
+def _cut_long(quietness: np.ndarray, start: int, stop: int) -> Iterator[tuple[int, int]]:
+    """Speech that goes on too long is cut where it is quietest."""
+    while stop - start > _LONGEST:
+        cut = start + _SHORTEST + int(quietness[start + _SHORTEST : min(start + _LONGEST, stop - _SHORTEST)].argmax())
+        yield start, cut
+        start = cut
+    yield start, stop
+
+
+def stretches(log_energy: np.ndarray, voiced: np.ndarray) -> list[tuple[float, float]]:
+    """Start and end in seconds of each stretch of speech, from (T,) contours."""
+    frames, quietness = np.flatnonzero(voiced), -np.convolve(log_energy, np.ones(20), "same")
+    runs = [run for run in np.split(frames, np.flatnonzero(np.diff(frames) > _GAP) + 1) if len(run) >= _FEWEST_VOICED]
+    spans = [(max(0, run[0] - _MARGIN), min(len(voiced) + 2, run[-1] + _MARGIN)) for run in runs]
+    return [(start / FRAME_RATE, stop / FRAME_RATE) for span in spans for start, stop in _cut_long(quietness, *span)]

@@ -1,0 +1,125 @@
+"""report.html: one run, as a page to send to a colleague."""
+
+import os
+from typing import Any
+
+import numpy as np
+
+from emotorch.evaluation.run import Run
+from emotorch.reports.page import Page, percent
+
+_MISTAKES = 12
+_MOST_NOTES = 20
+_KERNELS = {"rbf": "Gaussian", "poly": "polynomial"}
+
+
+def _range(interval: list[float]) -> str:
+    return f"{100 * interval[0]:.1f} to {percent(interval[1])}"
+
+
+def _model(facts: dict[str, Any]) -> str:
+    settings, final = facts["model_settings"], facts["final_model"]
+    if facts["model"] == "hmm":
+        tuning = (
+            ", then fine-tuned by cross-entropy until held-out training speakers stopped gaining" * settings["finetune"]
+        )
+        covariance = "full" if settings["covariance"] == "full" else "diagonal"
+        return (
+            f"Each class is a left-to-right HMM of {settings['states']} states with {settings['mixtures']} Gaussians each "
+            f"({covariance} covariance), trained by Baum-Welch{tuning}."
+        )
+    kernel, gamma = final["kernel"][:2]
+    chosen = f"C = {final['cost']:.3g}" + f" and gamma = {gamma:.3g}" * (kernel != "linear")
+    return (
+        f"The classifier is a one-against-one SVM with a {_KERNELS.get(kernel, kernel)} kernel and balanced classes. "
+        f"Fitted on all the clips, it has {chosen}."
+    )
+
+
+def _selection(facts: dict[str, Any]) -> str:
+    if not (selection := facts["selection"]):
+        return ""
+    method = (
+        f"{selection['direction'].capitalize()} selection of {selection['unit']}"
+        if "direction" in selection
+        else "Information gain"
+    )
+    final = facts["final_model"]
+    return f" {method} chose the columns; on all the clips it keeps {final['columns']}, from these groups: {', '.join(final['groups'])}."
+
+
+def _method(page: Page, facts: dict[str, Any]) -> None:
+    page.heading("How it was tested")
+    page.text(facts["protocol_description"])
+    copies = f" Training, but never testing, also used {facts['augment']} perturbed copies of each clip." * bool(
+        facts["augment"]
+    )
+    page.text(
+        f"The features are {facts['features']} ({facts['columns']} columns). {_model(facts)}{_selection(facts)}{copies}"
+    )
+    page.text(
+        "Whatever is learnt or tuned, from scaling to calibration, was learnt inside each training fold. UAR, the unweighted "
+        f"average recall, is the mean over the classes of the share of their clips that was recognised. The intervals resample "
+        f"{facts['intervals_resample']}. The binomial interval of the accuracy, which takes all clips as independent, is "
+        f"{_range(facts['accuracy_binomial_interval'])}."
+    )
+
+
+def _mistakes(page: Page, predictions: dict[str, np.ndarray]) -> None:
+    wrong = np.flatnonzero(predictions["emotion"] != predictions["predicted"])
+    worst = wrong[np.argsort(-predictions["confidence"][wrong], kind="stable")[:_MISTAKES]]
+    shared = os.path.dirname(os.path.commonprefix(predictions["file"].tolist()))  # the reader needs no home folders
+
+    def name(row: int) -> str:
+        start = predictions["start"][row] if "start" in predictions else None
+        return str(
+            predictions["file"][row].removeprefix(shared).lstrip("/") + ("" if start is None else f" at {start:g} s")
+        )
+
+    page.heading("The most confident mistakes")
+    rows = [
+        [
+            name(n),
+            *(predictions[c][n] for c in ("speaker", "emotion", "predicted")),
+            percent(predictions["confidence"][n]),
+        ]
+        for n in worst
+    ]
+    caption = (
+        f"{len(wrong)} of {len(predictions['file'])} clips were mistaken."
+        + " Listen to these first: some may be mislabelled." * bool(rows)
+    )
+    page.table(["Clip", "Speaker", "Label", "Predicted", "Probability"], rows, caption=caption)
+
+
+def training_page(run: Run, *, command: str) -> Page:
+    facts, classes = run.metrics, run.metrics["classes"]
+    speakers = f" by {facts['speakers']} speaker{'s' * (facts['speakers'] > 1)}" * bool(facts["speakers"])
+    kind = "speaker-independent" if facts["speaker_independent"] else facts["protocol"].replace("_", "-")
+    page = Page(
+        f"Emotion recognition on {facts['corpus']}", f"{facts['clips']} clips{speakers}, {len(classes)} classes, {kind}"
+    )
+    page.tiles(
+        [
+            ("Unweighted average recall", percent(facts["uar"]), f"95 % interval: {_range(facts['uar_interval'])}"),
+            ("Accuracy", percent(facts["accuracy"]), f"95 % interval: {_range(facts['accuracy_interval'])}"),
+            ("UAR by chance", percent(1 / len(classes)), f"{facts['tested_clips']} clips were tested"),
+        ]
+    )
+    more = len(facts["notes"]) - _MOST_NOTES
+    page.notes(facts["notes"][:_MOST_NOTES] + [f"{more} more notes are in metrics.json."] * (more > 0))
+    _method(page, facts)
+    page.heading("Confusion matrix")
+    page.confusion(classes, facts["confusion"])
+    for title, values in (
+        ("Recall by class", facts["recall_by_class"]),
+        ("Mean recall by speaker", facts["uar_by_speaker"]),
+    ):
+        if values:
+            page.heading(title)
+            page.bars([(name, value, percent(value)) for name, value in values.items()])
+    _mistakes(page, run.predictions)
+    page.heading("To reproduce it")
+    page.code(command)
+    page.text(f"The seed was {facts['seed']}. Every setting is in config.yaml, beside this page.")
+    return page
