@@ -102,8 +102,12 @@ def _with_characters(syllables: list[Syllable]) -> list[Syllable]:
     ]
 
 
-def read_syllables(tiers: Mapping[str, list[Interval]]) -> list[Syllable]:
-    """All the syllables of a TextGrid. Without a word tier, each syllable is a word."""
+def read_syllables(tiers: Mapping[str, list[Interval]], *, words_suffice: bool = False) -> list[Syllable]:
+    """All the syllables of a TextGrid. Without a word tier, each syllable is a word.
+
+    Args:
+        words_suffice: take each word as one syllable where the grid has nothing finer.
+    """
     words, found = (
         _tier(tiers, "word"),
         [(interval, _tone(interval.label)) for interval in _tier(tiers, "syll", "syllable")],
@@ -112,7 +116,7 @@ def read_syllables(tiers: Mapping[str, list[Interval]]) -> list[Syllable]:
         mandarin = 4 * sum(bool(_tone(phone.label)) for phone in phones) > len(phones)
         for _, group in itertools.groupby(zip(_owners(phones, words), phones, strict=True), lambda pair: pair[0]):
             found += _from_phones([phone for _, phone in group], mandarin)
-    if not found and words and all(HAN.fullmatch(word.label) for word in words):
+    if not found and (words_suffice or all(HAN.fullmatch(word.label) for word in words)):
         found = [(word, 0) for word in words]
     if not found:
         raise ValueError(

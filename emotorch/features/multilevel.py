@@ -47,7 +47,8 @@ class _Block(NamedTuple):
         per = "frame" if "tone" in self.level or "inner" in self.name else self.level
         for stream in self.streams:
             unit = self.unit or unit_of(stream, self.name.rpartition("_")[2], per=per)
-            group = self.level if "tone" in self.level else f"{self.level}_{_STREAMS.get(stream, 'timing')}"
+            family = "parts_" * self.name.startswith(_PARTS) + _STREAMS.get(stream, "timing")
+            group = "tone" if "tone" in self.level else f"{self.level}_{family}"
             yield Column(f"{self.level}_{stream.removeprefix('filled_')}_{self.name}", unit, group, stream, self.name)
 
 
@@ -61,13 +62,14 @@ def _normalised(part: F.Statistics, whole: F.Statistics) -> dict[str, Tensor]:
     }
 
 
-def _frame_level(x: Tensor, syllables: Intervals, keyword: Tensor) -> Iterator[_Block]:
+def _frame_level(x: Tensor, voiced: Tensor, syllables: Intervals, keyword: Tensor) -> Iterator[_Block]:
     count, order = syllables.mask.sum(-1, keepdim=True), syllables.mask.cumsum(-1)
     third = (count + 2) // 3
     present = (keyword & syllables.mask).any(-1, keepdim=True)
     whole = F.Statistics(x, syllables.cover(syllables.mask, x.shape[-1]))
-    for statistic in _MOMENTS:
-        yield _Block(whole[statistic], "frame", f"whole_{statistic}")
+    for name, part in (("whole", whole), ("voiced", F.Statistics(x, whole.mask & voiced))):
+        for statistic in (*_MOMENTS, "step", "p10", "p90"):
+            yield _Block(part[statistic], "frame", f"{name}_{statistic}")
     for name, chosen in zip(_PARTS, (order <= third, order > count - third, keyword | ~present), strict=True):
         part = F.Statistics(x, syllables.cover(chosen, x.shape[-1]))
         for statistic, relative in _normalised(part, whole).items():
@@ -78,14 +80,14 @@ def _frame_level(x: Tensor, syllables: Intervals, keyword: Tensor) -> Iterator[_
 
 def _interval_level(level: str, within: F.Statistics, intervals: Intervals) -> Iterator[_Block]:
     across = F.Statistics(within.mean, intervals.mask)
-    for statistic in (*_MOMENTS, "step"):
+    for statistic in (*_MOMENTS, "step", "p10", "p90"):
         yield _Block(across[statistic], level, statistic)
     steps = F.Statistics(
         within.mean.diff(prepend=within.mean[..., :1]), intervals.mask & (intervals.mask.cumsum(-1) > 1)
     )
     yield _Block(steps.variance, level, "difference_variance")
     yield _Block(across.step / (across.std + 0.01), level, "step_norm", unit="1")
-    for statistic in ("variance", "slope"):
+    for statistic in ("variance", "slope", "range"):
         yield _Block(F.Statistics(within[statistic], intervals.mask).mean, level, f"inner_{statistic}")
     start, end = intervals.times.to(within.mean.dtype).unbind(-1)
     pauses = (start - end.roll(1, -1)).clamp(min=0)
@@ -113,10 +115,10 @@ def _tone_level(within: F.Statistics, syllables: Intervals, tone: Tensor) -> Ite
         yield _Block((own.sum(-1) / everything.count.clamp(min=1))[None], level, "share", ("syllable",), "share")
 
 
-def _blocks(x: Tensor, valid: Tensor, segments: Segments) -> Iterator[_Block]:
+def _blocks(x: Tensor, valid: Tensor, voiced: Tensor, segments: Segments) -> Iterator[_Block]:
     syllables, words = Intervals.of(segments.times, valid), Intervals.of(word_times(segments), valid)
     within = syllables.statistics(x)
-    yield from _frame_level(x, syllables, segments.keyword.to(x.device))
+    yield from _frame_level(x, voiced, syllables, segments.keyword.to(x.device))
     yield from _interval_level("syllable", within, syllables)
     yield from _interval_level("word", words.statistics(x), words)
     yield from _tone_level(within, syllables, segments.tone.to(x.device))
@@ -128,12 +130,17 @@ class Multilevel(FeatureSet):
     def __init__(self) -> None:
         one = torch.ones(1, 1, dtype=torch.bool)  # a clip of one frame is enough to name the columns
         blocks = _blocks(
-            torch.zeros(len(_STREAMS), 1, 1), one, Segments(torch.zeros(1, 1, 2), one.long() - 1, one.long(), one)
+            torch.zeros(len(_STREAMS), 1, 1), one, one, Segments(torch.zeros(1, 1, 2), one.long() - 1, one.long(), one)
         )
         super().__init__([column for block in blocks for column in block.columns()])
 
     def forward(self, contours: Contours) -> Tensor:
         assert contours.segments is not None
         return torch.cat(
-            [block.values for block in _blocks(contours.stack(tuple(_STREAMS)), contours["valid"], contours.segments)]
+            [
+                block.values
+                for block in _blocks(
+                    contours.stack(tuple(_STREAMS)), contours["valid"], contours["voiced"], contours.segments
+                )
+            ]
         ).T

@@ -13,6 +13,7 @@ from emotorch.kernels import fused
 CEILING_STEP_HZ = 50
 MAX_ITERATIONS = 40
 
+_FENCE = 1.5  # squared radius at which a stray guess is mirrored back; its powers would overflow float32
 _NOISE_FLOOR = 1e-5  # of the power, added as white noise: it keeps Levinson stable in float32
 
 
@@ -75,7 +76,7 @@ def _first_guesses(order: int) -> Tensor:
 
 @fused
 def aberth(coefficients: Tensor, start: Tensor, tolerance: float) -> Tensor:
-    """(F, P, 2) real and imaginary parts of the roots of (F, P) monic polynomials, from (P, 2) guesses.
+    """(F, P, 2) real and imaginary parts of the roots of (F, P) stable monic polynomials, from (P, 2) guesses.
 
     Kernels stop once no root moves by more than `tolerance`; this definition, which may not ask the
     device, runs all `MAX_ITERATIONS`.
@@ -86,6 +87,7 @@ def aberth(coefficients: Tensor, start: Tensor, tolerance: float) -> Tensor:
         repulsion = (gaps.conj() / (gaps.real.square() + gaps.imag.square() + 1e-20)).sum(-1)
         step = newton_step(coefficients, z)
         z = z - step / (1 - step * repulsion)
+        z = z / (z.abs().square() / _FENCE).clamp(min=1)
     return torch.view_as_real(z)
 
 

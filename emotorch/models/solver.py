@@ -7,6 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from emotorch.functional.precision import literal
 from emotorch.functional.smo import intercept_and_violation, smo
 from emotorch.models.kernel import Kernel
 
@@ -28,10 +29,17 @@ def block_rows(like: Tensor, width: int) -> int:
     return max(1, _BLOCK.get(like.device.type, _BLOCK["cpu"]) // max(1, width))
 
 
+def pair_signs(like: Tensor, classes: int) -> Tensor:
+    """(pairs, K) 1 for each pair's first class and -1 for its second."""
+    return literal(
+        like, tuple(tuple(float(k == a) - (k == b) for k in range(classes)) for a, b in class_pairs(classes))
+    )
+
+
 def votes(decisions: Tensor, classes: int) -> Tensor:
     """(..., K) pairs won by each class, from (..., pairs) decisions."""
-    first, second = torch.eye(classes, device=decisions.device)[torch.tensor(class_pairs(classes)).T]
-    return (decisions > 0).float() @ (first - second) + second.sum(0)
+    signs = pair_signs(decisions, classes)
+    return (decisions > 0).to(signs.dtype) @ signs + (signs < 0).sum(0)
 
 
 class Solution(NamedTuple):

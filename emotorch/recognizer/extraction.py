@@ -113,7 +113,7 @@ class Extraction:
 
     def _time(self, pieces: list[Piece], aligner: Aligner | None) -> list[Piece]:
         """Gives the job its segments, and returns the pieces that have them."""
-        timing = Timing(pieces, self.job.loader)
+        timing = Timing(pieces, self.job.loader, words_suffice=self.per == "word")
         self.faults += timing.faults
         try:
             timed = timing.syllables(aligner or timing.train())

@@ -17,6 +17,7 @@ from emotorch.data.workers import default_workers, parallel_map
 from emotorch.features.contours import MEASURED, Contours
 from emotorch.features.extractor import CPU_BATCH_S, GPU_BATCH_S, Extractor, buckets
 from emotorch.features.segments import Segments
+from emotorch.functional.devices import choose_device
 from emotorch.functional.framing import SAMPLE_RATE
 
 LONGEST_CLIP_HOURS = 3  # for features of a whole clip, whose contours are held at once
@@ -28,18 +29,6 @@ _FILES_WORTH_WORKERS = 1000
 _SECONDS_WORTH_A_WORKER = 100
 
 Progress = Callable[[float, float], None]
-
-
-def choose_device(name: str | torch.device | None) -> torch.device:
-    """The named device; by default CUDA where there is one."""
-    if name is None or name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    if (kind := str(name).partition(":"))[0] not in ("cpu", "cuda") or (kind[1] and not kind[2].isdigit()):
-        raise ValueError(f"device must be cpu, cuda or cuda:N, got {name!r}")
-    device = torch.device(name)
-    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
-        raise ValueError(f"there is no device {name}: torch sees {torch.cuda.device_count()} CUDA devices")
-    return device
 
 
 class Part(NamedTuple):

@@ -41,7 +41,9 @@ class Timing:
         faults: of the others.
     """
 
-    def __init__(self, pieces: Sequence[Piece], loader: Loader, *, use_grids: bool = True) -> None:
+    def __init__(
+        self, pieces: Sequence[Piece], loader: Loader, *, use_grids: bool = True, words_suffice: bool = False
+    ) -> None:
         if pieces and not any({"text", *["alignment"] * use_grids} & set(piece.clip.fields) for piece in pieces):
             raise ValueError(
                 "syllable times are needed: give a manifest with a `text` column"
@@ -50,7 +52,12 @@ class Timing:
         self.device, self.faults = loader.device, list[Fault]()
         self._given: dict[int, list[Syllable]] = {}
         self._utterances: dict[int, Utterance] = {}
-        texts, grid = {}, functools.lru_cache(maxsize=4)(lambda path: read_syllables(read_tiers(Path(path))))
+        texts, grid = (
+            {},
+            functools.lru_cache(maxsize=4)(
+                lambda path: read_syllables(read_tiers(Path(path)), words_suffice=words_suffice)
+            ),
+        )
         for piece in pieces:
             try:
                 if use_grids and piece.clip.fields.get("alignment"):

@@ -8,6 +8,7 @@ from emotorch.kernels.cpu.launch import compiled, launch
 
 _LANES = 64
 _MAX_ITERATIONS = 40
+_FENCE = np.float32(1.5)
 
 
 @compiled
@@ -38,8 +39,9 @@ def _sweep(a: ndarray, re: ndarray, im: ndarray, moved: ndarray, work: ndarray) 
             scale = one / (u * u + v * v + tiny)
             sr[n], si[n] = (pr[n] * u + pi[n] * v) * scale, (pi[n] * u - pr[n] * v) * scale
         for n in range(lanes):
-            x[n] -= sr[n]
-            y[n] -= si[n]
+            u, v = x[n] - sr[n], y[n] - si[n]
+            scale = _FENCE / max(u * u + v * v, _FENCE)
+            x[n], y[n] = u * scale, v * scale
             moved[n] = max(moved[n], sr[n] * sr[n] + si[n] * si[n])
 
 

@@ -1,0 +1,102 @@
+"""The HMM recursion, with all the states of a few rows in registers."""
+
+import torch
+import triton
+import triton.language as tl
+from torch import Tensor
+
+from emotorch.kernels.cuda.launch import on_device_of
+
+_IMPOSSIBLE = tl.constexpr(-1e30)
+
+
+@triton.jit(do_not_specialize=["states", "frames", "rows"])
+def _forward(
+    emission: tl.tensor,
+    moves: tl.tensor,
+    start: tl.tensor,
+    begin: tl.tensor,
+    alphas: tl.tensor,
+    scales: tl.tensor,
+    states: int,
+    frames: int,
+    rows: int,
+    MOVES: tl.constexpr,
+    MAXIMISE: tl.constexpr,
+    STATES: tl.constexpr,
+    ROWS: tl.constexpr,
+) -> None:
+    row = tl.program_id(0) * ROWS + tl.arange(0, ROWS)[None, :]
+    s = tl.arange(0, STATES)[:, None] + 0 * row
+    real = (s < states) & (row < rows)
+    opening, first = tl.load(start + s * rows + row, real, _IMPOSSIBLE), tl.load(begin + row, row < rows, 0)
+    place, scale = s.to(tl.int64) * frames * rows + row, scales + row
+    alpha = opening
+    for t in range(frames):
+        total = alpha + tl.load(moves + s * rows + row, real, _IMPOSSIBLE)
+        for j in tl.static_range(1, MOVES):
+            offer = tl.gather(alpha, tl.maximum(s - j, 0), 0) + tl.load(
+                moves + (j * states + s) * rows + row, real & (s >= j), _IMPOSSIBLE
+            )
+            if MAXIMISE:  # noqa: SIM108
+                total = tl.maximum(total, offer)
+            else:
+                total = tl.maximum(total, offer) + tl.log(1 + tl.exp(-tl.abs(total - offer)))
+        alpha = tl.where(t <= first, opening, total) + tl.load(emission + place, real, _IMPOSSIBLE)
+        top = tl.max(alpha, 0)[None, :]
+        alpha = tl.maximum(alpha - top, _IMPOSSIBLE)
+        tl.store(alphas + place, alpha, real)
+        tl.store(scale, top, row < rows)
+        place += rows
+        scale += rows
+
+
+def recursion(emission: Tensor, moves: Tensor, start: Tensor, begin: Tensor, maximise: bool) -> tuple[Tensor, Tensor]:
+    states, frames, rows = emission.shape
+    alpha, scales = torch.empty_like(emission), emission.new_empty(frames, rows)
+    height = max(16, triton.next_power_of_2(states))
+    width = max(1, min(8, 1024 // height))
+    with on_device_of(alpha):
+        _forward[triton.cdiv(rows, width),](
+            emission,
+            moves,
+            start,
+            begin,
+            alpha,
+            scales,
+            states,
+            frames,
+            rows,
+            len(moves),
+            maximise,
+            height,
+            width,
+            num_warps=1 if height <= 32 else 4,
+        )
+    return alpha, scales
+
+
+@triton.jit(do_not_specialize=["mixtures", "count"])
+def _exponentiate(
+    logits: tl.tensor, tops: tl.tensor, totals: tl.tensor, mixtures: int, count: int, TILE: tl.constexpr
+) -> None:
+    s = tl.program_id(1).to(tl.int64)
+    n = tl.program_id(0) * TILE + tl.arange(0, TILE)
+    top, total = tl.full((TILE,), -3e38, logits.dtype.element_ty), tl.zeros((TILE,), logits.dtype.element_ty)
+    for m in range(mixtures):
+        top = tl.maximum(top, tl.load(logits + (s * mixtures + m) * count + n, n < count, 0))
+    for m in range(mixtures):
+        place = logits + (s * mixtures + m) * count + n
+        share = tl.exp(tl.maximum(tl.load(place, n < count, 0) - top, -24.0))
+        tl.store(place, share, n < count)
+        total += share
+    tl.store(tops + s * count + n, top, n < count)
+    tl.store(totals + s * count + n, total, n < count)
+
+
+def exponentiate(logits: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    states, mixtures, count = logits.shape
+    top, total = (logits.new_empty(states, count) for _ in range(2))
+    with on_device_of(logits):
+        _exponentiate[triton.cdiv(count, 512), states](logits, top, total, mixtures, count, 512)
+    return logits, top, total

@@ -1,0 +1,152 @@
+"""Inputs for every primitive, and the comparison of its kernel with its definition.
+
+As a script it checks the Triton kernels: `interpret` runs them on the CPU, and `compile` builds them for sm_90.
+"""
+
+import importlib
+import sys
+
+import torch
+
+from emotorch import kernels
+from emotorch.functional import amdf, chain, lpc, mel, path, smo, statistics
+
+
+def _dual(dtype):
+    x = torch.randn(2, 37, 4, dtype=dtype)
+    signs = torch.randn(2, 1, 37).sign().double()
+    costs = signs * torch.rand(2, 3, 37).double() * (torch.rand(2, 3, 37) > 0.2)
+    costs[1, :, 30:] = 0
+    gram = (-torch.cdist(x, x).square() / 4).exp()
+    bounds = costs.clamp(max=0), costs.clamp(min=0)
+    return gram, torch.tensor([37, 30]), *bounds, 0 * costs, signs.to(dtype).expand(2, 3, 37), 1e-5, 3000
+
+
+def _chains(dtype, moves, maximise):
+    emission, steps = 3 * torch.randn(7, 19, 11, dtype=dtype), torch.rand(moves, 7, 11, dtype=dtype).log()
+    start = torch.full((7, 11), chain.IMPOSSIBLE, dtype=dtype).index_fill(0, torch.tensor([0, 2]), -0.7)
+    return emission, steps, start, torch.randint(5, (11,)), maximise
+
+
+def _polynomials(dtype):
+    frames = torch.randn(70, 200, dtype=dtype).cumsum(-1).diff(n=1) + torch.arange(199).mul(0.3).sin()
+    correlation = torch.stack([(frames[:, lag:] * frames[:, : 199 - lag]).sum(-1) for lag in range(13)], -1)
+    return lpc.levinson(correlation), lpc._first_guesses(frames, 12), 1e-3 if dtype == torch.float32 else 1e-7
+
+
+def _path(dtype, states, dimensions):
+    cost = torch.rand(3, 41, states, dtype=dtype)
+    cost[1, 30:, 1:] += path.FORBIDDEN
+    return cost, torch.rand(3, 41, states, dimensions, dtype=dtype) / dimensions, 0.2
+
+
+def _dips(dtype):
+    values = torch.rand(2, 9, 70, dtype=dtype) + 0.1
+    values[0, 0], values[0, 1], values[..., 0] = 0, torch.arange(70).mul(0.2).sin().abs(), 0
+    return values, torch.rand(70, dtype=dtype).index_fill(0, torch.arange(8), amdf.NO_DIP), 5
+
+
+def _signal(dtype):
+    return torch.randn(2, 6100, dtype=dtype), torch.rand(5, 45, dtype=dtype), 2
+
+
+CASES = {
+    "amdf": (amdf.weighted_differences, lambda dtype: (*_signal(dtype), 70)),
+    "amdf gradient": (
+        amdf.difference_gradient,
+        lambda dtype: (*_signal(dtype), torch.randint(45, (2, 70, 3)), torch.randn(2, 70, 3, dtype=dtype)),
+    ),
+    "dips": (amdf.deepest_dips, _dips),
+    "pitch path": (path.best_path, lambda dtype: _path(dtype, 6, 1)),
+    "formant path": (path.best_path, lambda dtype: _path(dtype, 11, 3)),
+    "roots": (lpc.aberth, _polynomials),
+    "magnitude": (mel.magnitude, lambda dtype: (torch.view_as_complex(torch.randn(3, 9, 2, dtype=dtype)),)),
+    "ranked": (statistics.ranked, lambda dtype: (torch.randn(3, 90, dtype=dtype), torch.randint(90, (3, 4)))),
+    "ranked places": (
+        statistics.ranked_places,
+        lambda dtype: (torch.randn(3, 90, dtype=dtype), torch.randint(90, (3, 4))),
+    ),
+    "forward": (chain.recursion, lambda dtype: _chains(dtype, 2, False)),
+    "forward with skips": (chain.recursion, lambda dtype: _chains(dtype, 3, False)),
+    "viterbi": (chain.recursion, lambda dtype: _chains(dtype, 3, True)),
+    "exponentiate": (chain.exponentiate, lambda dtype: (9 * torch.randn(3, 5, 600, dtype=dtype),)),
+    "smo": (smo.smo, _dual),
+}
+DTYPES = (torch.float32, torch.float64)
+
+
+def _comparable(name, result):
+    if name == "roots":  # in any order
+        roots = torch.view_as_complex(result.cpu())
+        return torch.stack([roots.real.sort().values, roots.imag.sort().values])
+    if name == "smo":  # the residuals are unique, whichever way led to them; padding has none
+        return result[1][..., :30].cpu()
+    return [x.cpu() for x in result] if isinstance(result, tuple) else result.cpu()
+
+
+def inputs(name, dtype, device="cpu"):
+    torch.manual_seed(0)
+    return [x.contiguous().to(device) if isinstance(x, torch.Tensor) else x for x in CASES[name][1](dtype)]
+
+
+def check(name, dtype, *, kind, device="cpu"):
+    """Holds the kernel for a kind of device equal to the definition. Returns whether there is a kernel."""
+    definition = CASES[name][0].__wrapped__
+    if (kernel := kernels.kernel(definition, kind)) is None:
+        return False
+    ours, theirs = (
+        _comparable(name, kernel(*inputs(name, dtype, device))),
+        _comparable(name, definition(*inputs(name, dtype))),
+    )
+    tolerance = 1e-4 if dtype == torch.float32 or name == "smo" else 1e-6
+    torch.testing.assert_close(
+        ours, theirs, atol=tolerance, rtol=tolerance, msg=lambda text: f"{name}, {dtype}: {text}"
+    )
+    return True
+
+
+class _Compiler:
+    """Stands in for a Triton kernel, and compiles it for the arguments of each launch."""
+
+    built = []
+
+    def __init__(self, function):
+        self.function = function
+
+    def __getitem__(self, grid):
+        return self.launch
+
+    def launch(self, *args, **options):
+        import triton
+        from triton.backends.compiler import GPUTarget
+        from triton.runtime.jit import mangle_type
+
+        pairs = list(zip(self.function.params, args, strict=True))
+        signature = {p.name: "constexpr" if p.is_constexpr else mangle_type(x) for p, x in pairs}
+        source = triton.compiler.ASTSource(self.function, signature, {p.name: x for p, x in pairs if p.is_constexpr})
+        assert triton.compile(source, target=GPUTarget("cuda", 90, 32), options=options).asm["cubin"]
+        self.built.append(self.function.__name__)
+
+
+def compile_all():
+    import triton
+
+    names = []
+    for module in ("amdf", "chain", "lpc", "path", "smo"):
+        found = vars(importlib.import_module(f"emotorch.kernels.cuda.{module}"))
+        jitted = {name: _Compiler(value) for name, value in found.items() if isinstance(value, triton.JITFunction)}
+        found.update(jitted)
+        names += jitted
+    for name, (primitive, _) in CASES.items():
+        for dtype in DTYPES if (kernel := kernels.kernel(primitive.__wrapped__, "cuda")) else ():
+            kernel(*inputs(name, dtype))
+    assert set(names) == set(_Compiler.built)
+    return len(_Compiler.built)
+
+
+if __name__ == "__main__":
+    print(
+        compile_all()
+        if sys.argv[1] == "compile"
+        else sum(check(name, dtype, kind="cuda") for name in CASES for dtype in DTYPES)
+    )
