@@ -36,7 +36,7 @@ def _refine(amdf: np.ndarray, lag: np.ndarray, scale: np.ndarray) -> tuple[np.nd
 def _low_band(x: np.ndarray) -> np.ndarray:
     size = 2 * next_fast_len(len(x) // 2 + 400, real=True)
     hz = np.arange(size // 4 + 1) * RATE / size
-    gain = (1 - np.exp(-0.7 * (hz / 50) ** 2)) / np.sqrt(1 + (hz / 500) ** 2) / (1 + (hz / 1000) ** 8)
+    gain = (1 - np.exp(-0.7 * (hz / 50) ** 2)) / np.sqrt(1 + (hz / 300) ** 2) / (1 + (hz / 1400) ** 8)
     return np.fft.irfft(np.fft.rfft(x, size)[: len(hz)] * gain / 2, size // 2)[: (len(x) + 1) // 2]
 
 
@@ -76,14 +76,14 @@ def _unvoiced_cost(level: np.ndarray, best: np.ndarray, crossings: np.ndarray) -
         np.pad(best.clip(max=1), 1, constant_values=1),
     )
     return (
-        1.17
-        + 0.12 * level
-        - 0.05 * np.maximum(-level - 2.5, 0)
+        1.31
+        + 0.18 * level
+        - 0.06 * np.maximum(-level - 2.5, 0)
         + 0.05 * (level - maximum_filter1d(level, 11, mode="nearest"))
-        - 0.09 * np.clip((edged[2:] - edged[:-2]) / 2, -1, 1)
-        - 0.3 * crossings
-        - 0.5 * np.maximum(2 + floor - level, 0)
-        - 0.27 * (around[2:] + around[:-2] - 1)
+        - 0.12 * np.clip((edged[2:] - edged[:-2]) / 2, -1, 1)
+        - 0.1 * crossings
+        - 0.35 * np.maximum(2.6 + floor - level, 0)
+        - 0.5 * (around[2:] + around[:-2] - 1)
     )
 
 
@@ -99,16 +99,16 @@ def path_pitch(x: np.ndarray, crossings: np.ndarray, floor: float, ceiling: floa
     distance, below = octaves - octaves[:, 0] @ confidence / max(confidence.sum(), 1e-20), octaves[:, :1] - octaves
     voiced = (
         depth
-        + 0.015 * below
-        + 0.35 * np.maximum(0.25 - depth[:, :1], 0) * below.clip(0, 1)
+        + 0.01 * below
+        + 0.45 * np.maximum(0.25 - depth[:, :1], 0) * below.clip(0, 1)
         + 1e6 * (level <= -9)[:, None]
     )
-    voiced += 0.35 * np.maximum(-distance - 0.5, 0) + 0.5 * np.clip(distance - 1, 0, 1)
+    voiced += 0.3 * np.maximum(-distance - 0.5, 0) + 0.45 * np.clip(distance - 1, 0, 1)
     cost = np.column_stack([_unvoiced_cost(level, depth[:, 0], crossings), voiced])
-    cost[0, 1:] += 0.32
-    cost[-1, 1:] += 0.32
-    steps = np.full((count - 1, 6, 6), 0.32)
-    steps[:, 0, 0], steps[:, 1:, 1:] = 0, 1.1 * np.abs(octaves[1:, :, None] - octaves[:-1, None])
+    cost[0, 1:] += 0.34
+    cost[-1, 1:] += 0.34
+    steps = np.full((count - 1, 6, 6), 0.34)
+    steps[:, 0, 0], steps[:, 1:, 1:] = 0, 1.35 * np.abs(octaves[1:, :, None] - octaves[:-1, None])
     state = viterbi(cost, steps)
 
     chosen = lag[np.arange(count), np.maximum(state - 1, 0)].round().astype(int).clip(max=lags - 2)

@@ -1,6 +1,7 @@
 """Named (B, T) streams, computed on first use. Every feature set is a view of these."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import torch
@@ -9,6 +10,7 @@ from torch import Tensor
 from emotorch.features.segments import Segments
 from emotorch.features.settings import FrontEnd
 from emotorch.features.signal import Signal
+from emotorch.functional.anchoring import anchor
 
 
 class Column(NamedTuple):
@@ -56,6 +58,13 @@ class Contours:
         if self._signal is None:
             raise ValueError("these features need the whole waveform at once: cut the recording into shorter clips")
         return self._signal
+
+    @cached_property
+    def anchored(self) -> "Contours":
+        """The same clips on a grid that is fixed to their sound. A long recording keeps its own."""
+        if self._signal is None:
+            return self
+        return Contours(Signal(*anchor(self.signal.waveform, self.signal.lengths), self.settings), self.settings)
 
     def __getitem__(self, name: str) -> Tensor:
         if name not in self._known:

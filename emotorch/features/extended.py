@@ -125,7 +125,7 @@ def _block(groups: dict[str, tuple[str, ...]], regions: tuple[str, ...], statist
 
 _ALL = ("mean", "std", "skewness", "p2", "p10", "p50", "p90", "p98", "range", "slope", "step", "step_skewness")
 _VOICE = {
-    "pitch": ("pitch_st", "pitch_shape_st", "pitch_slope_st"),
+    "pitch": ("pitch_st", "pitch_slope_st"),
     "voice_quality": ("hnr_db", "jitter_st", "shimmer_db", *HARMONICS),
     "formants": FORMANTS + BANDWIDTHS,
 }
@@ -140,6 +140,7 @@ _COURSE = {
 }
 
 EXTENDED = [
+    *_block({"pitch": ("pitch_shape_st",)}, ("voiced",), ("p2", "p10", "p50", "p90", "p98")),
     *_block(_VOICE | _ENVELOPE | _SPECTRUM, ("voiced",), (*_ALL, "step4")),
     *_block(_ENVELOPE | _SPECTRUM, ("unvoiced",), _ALL),
     *_block(_ENVELOPE, ("speech",), (*_ALL, "step4", "step12")),

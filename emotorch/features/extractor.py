@@ -98,7 +98,7 @@ class Extractor(nn.Module):
     def view(self, contours: Contours) -> Tensor:
         """The features of ready streams."""
         with full_precision(contours["valid"].device):
-            return torch.cat([part(contours) for part in self.sets], -1)
+            return torch.cat([part(contours.anchored if part.anchored else contours) for part in self.sets], -1)
 
     def forward(self, waveforms: Tensor, lengths: Tensor | None = None, segments: Segments | None = None) -> Tensor:
         """Maps (B, N) waveforms with (B,) lengths to (B, D), or to (B, T, D) for a per-frame set.

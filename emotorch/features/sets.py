@@ -17,7 +17,7 @@ _SETS: dict[str, Callable[[FrontEnd], FeatureSet]] = {
     "contours": lambda _: Frames(CONTOURS),
     "frame15": lambda _: Frames(FRAME15),
     "utterance59": lambda _: Summary(UTTERANCE59),
-    "extended": lambda _: Summary(EXTENDED),
+    "extended": lambda _: Summary(EXTENDED, anchored=True),
     "multilevel": lambda _: Multilevel(),
     "whisper": lambda settings: Whisper(settings.encoder),
 }

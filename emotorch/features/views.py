@@ -15,6 +15,7 @@ class FeatureSet(nn.Module):
 
     per_frame = False
     needs_segments = False
+    anchored = False  # whether it is given `Contours.anchored`
 
     def __init__(self, columns: Sequence[Column]) -> None:
         super().__init__()
@@ -33,8 +34,9 @@ class Frames(FeatureSet):
 class Summary(FeatureSet):
     """Statistics of streams. Those over one region are computed together."""
 
-    def __init__(self, columns: Sequence[Column]) -> None:
+    def __init__(self, columns: Sequence[Column], *, anchored: bool = False) -> None:
         super().__init__(columns)
+        self.anchored = anchored
         self._plan: dict[str, tuple[list[str], list[str]]] = {}
         places: list[tuple[str, str, str]] = []
         for region in dict.fromkeys(column.region for column in columns):

@@ -8,7 +8,8 @@ from torch.nn.functional import gelu, pad
 
 from emotorch.features.contours import Column, Contours
 from emotorch.features.views import FeatureSet
-from emotorch.functional.framing import FRAME, frames, length_mask
+from emotorch.functional.fourier import short_time_spectra
+from emotorch.functional.framing import FRAME, HOP, length_mask
 from emotorch.functional.precision import constant
 from emotorch.functional.runs import frame_index
 from emotorch.functional.statistics import Statistics
@@ -33,6 +34,8 @@ def _hann() -> Tensor:
 
 class Whisper(FeatureSet):
     """Runs the frozen encoder on just the frames of a clip, not on 30 seconds of padding."""
+
+    anchored = True
 
     def __init__(self, encoder: str) -> None:
         try:
@@ -59,7 +62,7 @@ class Whisper(FeatureSet):
         index = (heard.int().argmax(-1, keepdim=True) + frame_index(heard)).clamp(max=heard.shape[-1] - 1)
         mask = length_mask(heard.sum(-1).clamp(min=1), heard.shape[-1])
         clean = contours.signal.clean
-        power = torch.view_as_real(torch.fft.rfft(frames(clean) * _hann(clean))).square().sum(-1)
+        power = torch.view_as_real(short_time_spectra(clean, size=FRAME, hop=HOP, window=_hann(clean))).square().sum(-1)
         mels = (power @ _mel_filters(clean, self.encoder.config.num_mel_bins)).clamp(min=1e-30).log10().mT
         mels = mels + 2 / math.log(10) * (math.log(_LEVEL * FRAME * 32768) - contours["mean_energy"][:, None])
         mels = torch.where(mask[:, None], mels.gather(-1, index[:, None].expand_as(mels)), -30.0)

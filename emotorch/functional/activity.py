@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from emotorch.functional.context import nearby_max
-from emotorch.functional.framing import FRAME, frames
+from emotorch.functional.framing import FRAME, HOP, frames
 from emotorch.functional.mel import FULL_SCALE, floored_log
 from emotorch.functional.precision import precise
 from emotorch.functional.runs import frame_index, next_true, previous_true, span
@@ -14,16 +14,23 @@ from emotorch.functional.runs import frame_index, next_true, previous_true, span
 SILENT, UNVOICED, VOICED = 0, 1, 2
 DB_PER_NEPER = 20 / math.log(10)
 
+_BLOCK = math.gcd(FRAME, HOP)
 _AUDIBLE = -40.0  # log energy; anything lower is digital silence
 _VOICED_DB, _SOUND_DB, _FRICATIVE_DB = -25.0, -32.0, -42.0  # relative to the loudest frame
 _VOICED_CROSSINGS = 0.22
 _EDGE_FRAMES = 25  # how far consonants may reach beyond the outermost voiced frames
 
 
+def _block_sums(x: Tensor) -> Tensor:
+    return x[..., : x.shape[-1] // _BLOCK * _BLOCK].unflatten(-1, (-1, _BLOCK)).sum(-1)
+
+
 @precise
 def log_energy(waveform: Tensor) -> Tensor:
     """(B, T) natural logarithm of each frame's sum of absolute samples, on the 16-bit scale."""
-    return floored_log(frames(waveform.abs()).sum(-1) * FULL_SCALE)
+    return floored_log(
+        frames(_block_sums(waveform.abs()), size=FRAME // _BLOCK, hop=HOP // _BLOCK).sum(-1) * FULL_SCALE
+    )
 
 
 @precise

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from emotorch.functional.fourier import short_time_spectra
 from emotorch.functional.framing import FRAME, SAMPLE_RATE, full_lengths, zero_padding
 from emotorch.functional.precision import constant, precise
 
@@ -78,10 +79,12 @@ def resample(waveform: Tensor, *, sample_rate: int, target_rate: int, response: 
     margin = math.ceil(_RINGING_S * ticks_a_second)
     block = max(4, 2 ** math.ceil(math.log2(_BLOCK_S * ticks_a_second)))
     size, step = waveform.shape[-1], (block - 2 * margin) * down
-    blocks = pad(waveform, (margin * down, margin * down + -size % step)).unfold(-1, block * down, step)
+    blocks = short_time_spectra(
+        pad(waveform, (margin * down, margin * down + -size % step)), size=block * down, hop=step
+    )
     bins = block * min(down, up) // 2 + 1
     gains = _gains(waveform, response or _anti_alias, sample_rate, block * down, bins, up / down)
-    spectra = torch.view_as_complex(torch.view_as_real(torch.fft.rfft(blocks))[..., :bins, :] * gains)
+    spectra = torch.view_as_complex(torch.view_as_real(blocks)[..., :bins, :] * gains)
     result = torch.fft.irfft(spectra, block * up)[..., margin * up : -margin * up]
     return result.flatten(1)[:, : -(-size * up // down)]
 

@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from emotorch.functional.filters import pre_emphasis, remove_offset
+from emotorch.functional.fourier import short_time_spectra
 from emotorch.functional.framing import SAMPLE_RATE, frames, window
 from emotorch.functional.precision import constant, precise
 from emotorch.kernels import fused
@@ -65,8 +66,8 @@ def spectrum(waveform: Tensor, *, sample_rate: int = SAMPLE_RATE) -> Tensor:
     if sample_rate not in _FRAME_HOP_FFT:
         raise ValueError(f"sample_rate must be one of {list(_FRAME_HOP_FFT)}, got {sample_rate}: resample first")
     size, hop, fft = _FRAME_HOP_FFT[sample_rate]
-    spans = frames(pad(pre_emphasis(waveform), (0, fft - size)), size=fft, hop=hop)
-    return _Magnitude.apply(torch.fft.rfft(spans * _padded_window(waveform, size, fft)))
+    emphasised, taper = pad(pre_emphasis(waveform), (0, fft - size)), _padded_window(waveform, size, fft)
+    return _Magnitude.apply(short_time_spectra(emphasised, size=fft, hop=hop, window=taper))
 
 
 @constant

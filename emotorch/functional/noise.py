@@ -5,7 +5,8 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from emotorch.functional.context import by_second, nearby_max, sum_nearby
-from emotorch.functional.framing import FRAME_RATE, HOP, frames, full_lengths, length_mask, zero_padding
+from emotorch.functional.fourier import short_time_spectra
+from emotorch.functional.framing import FRAME_RATE, HOP, full_lengths, length_mask, zero_padding
 from emotorch.functional.precision import constant, precise
 
 _GAIN_FLOOR = 0.1
@@ -40,7 +41,7 @@ def wiener(waveform: Tensor, lengths: Tensor | None = None) -> Tensor:
     """
     size, taper = waveform.shape[-1], _sine_window(waveform)
     padded = pad(zero_padding(waveform, lengths), (HOP, HOP + -size % HOP))
-    spectra = torch.fft.rfft(frames(padded, size=2 * HOP) * taper)
+    spectra = short_time_spectra(padded, size=2 * HOP, hop=HOP, window=taper)
     power = (spectra * spectra.conj()).real
     count = power.shape[1]
 

@@ -29,22 +29,22 @@ _INAUDIBLE = -9.0  # nepers below the loudest frame
 class Costs(NamedTuple):
     """Of the path search, in units of the normalised AMDF: 0 is a perfect period and 1 is noise."""
 
-    octave: float = 0.015  # for each octave below the frame's best candidate
-    subharmonic: float = 0.35  # for a candidate under a higher one, by how far that dips below `good_period`
+    octave: float = 0.01  # for each octave below the frame's best candidate
+    subharmonic: float = 0.45  # for a candidate under a higher one, by how far that dips below `good_period`
     good_period: float = 0.25
-    below_voice: float = 0.35  # for each octave beyond half an octave below the voice's mean pitch
-    above_voice: float = 0.5  # for each octave beyond one octave above it
-    jump: float = 1.1  # for each octave between frames
-    switch: float = 0.32  # between voiced and unvoiced
-    unvoiced: float = 1.17  # at full level; the rest are added to it
-    level: float = 0.12  # for each neper relative to the loudest frame
-    faint: float = -0.05  # for each neper more than 2.5 below it
+    below_voice: float = 0.3  # for each octave beyond half an octave below the voice's mean pitch
+    above_voice: float = 0.45  # for each octave beyond one octave above it
+    jump: float = 1.35  # for each octave between frames
+    switch: float = 0.34  # between voiced and unvoiced
+    unvoiced: float = 1.31  # at full level; the rest are added to it
+    level: float = 0.18  # for each neper relative to the loudest frame
+    faint: float = -0.06  # for each neper more than 2.5 below it
     shoulder: float = 0.05  # for each neper relative to the loudest frame within 50 ms
-    rise: float = -0.09  # for each neper that the level gains in a frame
-    crossings: float = -0.3  # for the zero-crossing rate
-    masked: float = -0.5  # for each neper less than `margin` above the noise floor
-    margin: float = 2.0
-    around: float = -0.27  # for the depth of the neighbouring frames' best dips
+    rise: float = -0.12  # for each neper that the level gains in a frame
+    crossings: float = -0.1  # for the zero-crossing rate
+    masked: float = -0.35  # for each neper less than `margin` above the noise floor
+    margin: float = 2.6
+    around: float = -0.5  # for the depth of the neighbouring frames' best dips
 
 
 COSTS = Costs()
@@ -69,7 +69,7 @@ def check_pitch_range(floor_hz: float, ceiling_hz: float) -> None:
 
 def _low_band(hz: Tensor) -> Tensor:
     """Keeps the first few harmonics, leans towards the lowest, and drops rumble."""
-    return -torch.expm1(-0.7 * (hz / 50) ** 2) / (1 + (hz / 500) ** 2).sqrt() / (1 + (hz / 1000) ** 8)
+    return -torch.expm1(-0.7 * (hz / 50) ** 2) / (1 + (hz / 300) ** 2).sqrt() / (1 + (hz / 1400) ** 8)
 
 
 @constant

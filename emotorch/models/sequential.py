@@ -11,7 +11,7 @@ from emotorch.functional.precision import full_precision
 from emotorch.models.folds import Labels
 from emotorch.models.kernel import Kernel
 from emotorch.models.solver import block_rows
-from emotorch.models.validation import Validation
+from emotorch.models.validation import Validation, held_out
 
 _TIE = 1e-9
 
@@ -48,7 +48,7 @@ class _Search:
 
     def recalls(self, chosen: frozenset[int], candidates: Sequence[int], partitions: Sequence[int]) -> np.ndarray:
         """(partitions, candidates) mean recall with each candidate added to `chosen`, or taken from it."""
-        validation = Validation(self.labels, self.folds[partitions], [self.cost], self.z.device)
+        validation = Validation(self.labels, held_out(self.folds)[partitions], [self.cost], self.z.device)
         base = torch.cat([self.z[:, :0], *(self.columns[unit] for unit in sorted(chosen))], 1)
         products, scores = base @ base.T, []
         for first in range(0, len(candidates), len(self.grams)):
@@ -58,7 +58,7 @@ class _Search:
                 x, sign = self.columns[unit], -1 if unit in chosen else 1
                 torch.addmm(products, x, x.T, alpha=sign, out=gram)
                 Kernel("rbf", 1 / (base.shape[1] + sign * x.shape[1])).gram(gram)
-            scores.append(validation.recall(validation.decisions(grams, validation.solve(grams)))[:, 0])
+            scores.append(validation.recall(validation.decisions(grams))[:, 0])
         return torch.cat(scores).T.cpu().numpy()
 
 

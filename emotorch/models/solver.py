@@ -79,10 +79,8 @@ class Problems:
                 out[:, to_rows, to_columns] = grams[:, rows, columns]
         return result.flatten(0, 1)
 
-    def solve(
-        self, grams: Tensor, *, start: Tensor | None = None, tolerance: float = TOLERANCE, max_steps: int = _MAX_STEPS
-    ) -> Solution:
-        """Solves on each of (G, N, N) kernel matrices, from zeros or from (pairs, P, M) coefficients."""
+    def solve(self, grams: Tensor, *, tolerance: float = TOLERANCE, max_steps: int = _MAX_STEPS) -> Solution:
+        """Solves on each of (G, N, N) kernel matrices."""
         count, parts = len(grams), []
         at_once = block_rows(grams, count * self._signs.shape[-1] ** 2)
         for first in range(0, len(self._ranges), at_once):
@@ -90,9 +88,6 @@ class Problems:
             gram, chosen = self._pair_grams(grams, pairs), slice(pairs.start, pairs.stop)
             lower, upper, signs = (x[chosen].repeat(count, 1, 1) for x in (self._lower, self._upper, self._signs))
             b, residual = torch.zeros_like(lower), signs.to(gram.dtype).expand_as(lower)
-            if start is not None:
-                b = start[chosen].repeat(count, 1, 1)
-                residual = residual.baddbmm(b.to(gram.dtype), gram, alpha=-1)
             b, residual = smo(gram, self._sizes[chosen].repeat(count), lower, upper, b, residual, tolerance, max_steps)
             parts.append(
                 [x.unflatten(0, (count, -1)) for x in (b, *intercept_and_violation(b, residual, lower, upper))]

@@ -12,9 +12,9 @@ from emotorch.functional.precision import full_precision, literal
 from emotorch.models.base import Fitted, calibrate, moments
 from emotorch.models.folds import Labels, balanced_weights, inner_folds, sample_rows
 from emotorch.models.kernel import Kernel, kernel_name
+from emotorch.models.metric import Metric, candidate_weights, learn_metric
 from emotorch.models.solver import block_rows, class_pairs, fit_pairs
-from emotorch.models.validation import MOST_ROWS, Validation
-from emotorch.models.weighting import candidate_weights
+from emotorch.models.validation import MOST_ROWS, Validation, held_out
 
 COSTS = (1.0, 3.0, 10.0, 30.0, 100.0)
 GAMMAS = (0.1, 0.3, 1.0)  # over the number of columns
@@ -36,21 +36,27 @@ def couple(decisions: Tensor, classes: int) -> Tensor:
 
 
 class SVM(Fitted):
-    """Maps (B, D) features to (B, K) calibrated log-probabilities."""
+    """Maps (B, D) features to (B, K) calibrated log-probabilities.
+
+    The support vectors are saved as 8-bit `levels` of each column's `step`, and were fitted as such.
+    """
 
     mean: Tensor
     deviation: Tensor
     weight: Tensor
-    support: Tensor
+    damped: Tensor
+    step: Tensor
+    levels: Tensor
     coefficients: Tensor
     intercepts: Tensor
 
     def __init__(
-        self, *, columns: int, vectors: int, classes: int, kernel: list[Any], cost: float, slope: float
+        self, *, columns: int, directions: int, vectors: int, classes: int, kernel: list[Any], cost: float, slope: float
     ) -> None:
         super().__init__()
         self.config = {
             "columns": columns,
+            "directions": directions,
             "vectors": vectors,
             "classes": classes,
             "kernel": kernel,
@@ -59,20 +65,23 @@ class SVM(Fitted):
         }
         self.kernel, self.classes, self.slope = Kernel(*kernel), classes, slope
         pairs = len(class_pairs(classes))
-        shapes = dict.fromkeys(("mean", "deviation", "weight"), (columns,))
-        shapes |= {"support": (vectors, columns), "coefficients": (vectors, pairs), "intercepts": (pairs,)}
+        shapes = dict.fromkeys(("mean", "deviation", "weight", "step"), (columns,))
+        shapes |= {"damped": (columns, directions), "coefficients": (vectors, pairs), "intercepts": (pairs,)}
         for name, shape in shapes.items():
             self.register_buffer(name, torch.zeros(shape))
-        self.register_buffer("_norms", torch.zeros(vectors), persistent=False)
-        self.register_load_state_dict_post_hook(SVM._measure_support)
+        self.register_buffer("levels", torch.zeros(vectors, columns, dtype=torch.int8))
+        for name in ("support", "_norms"):
+            self.register_buffer(name, torch.zeros(0), persistent=False)
+        self.register_load_state_dict_post_hook(SVM._unpack)
 
-    def _measure_support(self, _: object) -> None:
+    def _unpack(self, _: object) -> None:
+        self.support = self.levels * self.step
         self._norms = self.support.square().sum(-1)
 
     def decisions(self, x: Tensor) -> Tensor:
         """(B, pairs) values of the SVMs."""
         with full_precision(x.device):
-            z = standardise(x, self.mean, self.deviation) * self.weight
+            z = Metric(self.weight, self.damped)(standardise(x, self.mean, self.deviation))
             support, coefficients = self.support.to(z.dtype), self.coefficients.to(z.dtype)
             values = [
                 self.kernel.of_products(rows @ support.T, rows.square().sum(-1), self._norms) @ coefficients
@@ -92,6 +101,7 @@ class SVMTrainer:
         kernel: linear, poly, rbf or sigmoid.
         C, gamma, degree: as in libsvm, on standardised features.
         weight_groups: weigh each group of columns by how well it tells the classes apart, not by its size.
+        damp: shrink the directions in which clips of one class differ most.
     """
 
     kernel: str = "rbf"
@@ -99,6 +109,7 @@ class SVMTrainer:
     gamma: float | None = None
     degree: int = 3
     weight_groups: bool = True
+    damp: bool = True
 
     def __post_init__(self) -> None:
         self.kernel = kernel_name(self.kernel)
@@ -115,17 +126,18 @@ class SVMTrainer:
     def _tune(self, z: Tensor, labels: Labels, weights: Tensor, seed: int) -> tuple[Tensor, Kernel, float, float]:
         """The column weights, kernel and C of the least calibrated log loss, and the calibration's slope."""
         kernels, costs = self._grid(z.shape[1])
-        validation = Validation(labels, inner_folds(labels, seed=seed), costs, z.device)
-        held_out = []
-        for weight in weights:
-            products = (z * weight) @ (z * weight).T
-            for kernel in kernels:
-                grams = kernel.gram(products.clone())[None]
-                held_out.append(validation.decisions(grams, validation.solve(grams))[0, :, 0])
-        decisions = torch.cat(held_out)
-        slopes, losses = calibrate(
-            lambda s: couple(s[:, None, None] * decisions, labels.classes), validation.y, len(decisions)
-        )
+        y = torch.as_tensor(labels.y, device=z.device)
+        decisions = z.new_zeros(len(weights), len(kernels), len(costs), len(z), len(class_pairs(labels.classes)))
+        for weight, results in zip(weights, decisions, strict=True):
+            weighted = (z * weight) @ (z * weight).T
+            for held in held_out(inner_folds(labels, seed=seed))[0]:
+                # A metric that had seen the held-out speakers would flatter them, and the probabilities would be too sure.
+                metric = learn_metric(z[~held], labels.take(~held), weight, damp=self.damp)
+                products = metric.products(z, weight, weighted)
+                grams = torch.stack([kernel.gram(products.clone()) for kernel in kernels])
+                results += Validation(labels, held[None, None], costs, z.device).decisions(grams)[:, :, 0]
+        decisions = decisions.flatten(0, 2)
+        slopes, losses = calibrate(lambda s: couple(s[:, None, None] * decisions, labels.classes), y, len(decisions))
         best = int(losses.argmin())
         return *list(itertools.product(weights, kernels, costs))[best], float(slopes[best])
 
@@ -140,19 +152,23 @@ class SVMTrainer:
                 candidate_weights(sample, sample_labels, groups, sets) if self.weight_groups else torch.ones_like(z[:1])
             )
             weight, kernel, cost, slope = self._tune(sample, sample_labels, weights, seed)
-            z = (z * weight).half().float()  # support vectors are saved in 16 bits, so they are fitted as such
+            metric = learn_metric(sample, sample_labels, weight, damp=self.damp)
+            z = metric(z)
+            step = z.abs().amax(0).clamp(min=1e-12) / 127
+            z = (z / step).round_()
             y = torch.as_tensor(labels.y, device=x.device)
             bounds = cost * balanced_weights(y, torch.ones_like(y), labels.classes)
-            coefficients, intercepts = fit_pairs(z, y, bounds, kernel, classes=labels.classes)
+            coefficients, intercepts = fit_pairs(z * step, y, bounds, kernel, classes=labels.classes)
         used = coefficients.any(-1)
         svm = SVM(
             columns=z.shape[1],
+            directions=metric.damped.shape[1],
             vectors=int(used.sum()),
             classes=labels.classes,
             kernel=list(kernel),
             cost=cost,
             slope=slope,
         )
-        learnt = {"mean": mean, "deviation": deviation, "weight": weight, "intercepts": intercepts}
-        svm.load_state_dict(learnt | {"support": z[used], "coefficients": coefficients[used]})
+        learnt = {"mean": mean, "deviation": deviation, "intercepts": intercepts, **metric._asdict()}
+        svm.load_state_dict(learnt | {"step": step, "levels": z[used], "coefficients": coefficients[used]})
         return svm.to(x.device)

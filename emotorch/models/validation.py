@@ -7,11 +7,16 @@ import torch
 from torch import Tensor
 
 from emotorch.models.folds import Labels, balanced_weights, mean_recall
-from emotorch.models.solver import Problems, Solution, votes
+from emotorch.models.solver import Problems, votes
 
 MOST_ROWS = 4000  # that tuning and selection look at
 
 _STEPS_A_POINT = 200  # a candidate that needs more is scored as it stands
+
+
+def held_out(folds: np.ndarray) -> np.ndarray:
+    """(partitions, F, N) bool from (partitions, N) folds."""
+    return np.asarray(folds[:, None] == np.unique(folds)[:, None])
 
 
 class Validation:
@@ -19,25 +24,21 @@ class Validation:
 
     Args:
         labels: of N rows sorted by class.
-        folds: (partitions, N).
+        held: (partitions, F, N) True on the rows that each fold leaves out.
     """
 
-    def __init__(self, labels: Labels, folds: np.ndarray, costs: Sequence[float], device: torch.device) -> None:
+    def __init__(self, labels: Labels, held: np.ndarray, costs: Sequence[float], device: torch.device) -> None:
         self.y, self.classes = torch.as_tensor(labels.y, device=device), labels.classes
-        self._folds = torch.as_tensor(folds, device=device)
-        self._shape = len(costs), len(folds), int(folds.max()) + 1
-        included = self._folds[:, None] != torch.arange(self._shape[2], device=device)[:, None]
-        weights = balanced_weights(self.y, included, self.classes)
+        self._held = torch.as_tensor(held, device=device)
+        weights = balanced_weights(self.y, ~self._held, self.classes)
         bounds = weights.new_tensor(costs)[:, None, None, None] * weights
         self._problems = Problems(np.bincount(labels.y, minlength=self.classes).tolist(), bounds.flatten(0, 2))
 
-    def solve(self, grams: Tensor, start: Tensor | None = None) -> Solution:
-        return self._problems.solve(grams, start=start, max_steps=_STEPS_A_POINT * grams.shape[-1])
-
-    def decisions(self, grams: Tensor, solution: Solution) -> Tensor:
-        """(G, costs, partitions, N, pairs) decisions for each row by the SVMs that did not train on it."""
-        values = self._problems.decisions(grams, solution).unflatten(1, self._shape)
-        return values.take_along_dim(self._folds[None, None, :, None, :, None], 3)[:, :, :, 0]
+    def decisions(self, grams: Tensor) -> Tensor:
+        """(G, costs, partitions, N, pairs) decisions on (G, N, N) kernel matrices; 0 for rows that are never left out."""
+        solution = self._problems.solve(grams, max_steps=_STEPS_A_POINT * grams.shape[-1])
+        values = self._problems.decisions(grams, solution).unflatten(1, (-1, *self._held.shape[:2]))
+        return (values * self._held[..., None]).sum(3)
 
     def recall(self, decisions: Tensor) -> Tensor:
         """(...) mean recall of (..., N, pairs) decisions, by libsvm's vote."""

@@ -100,7 +100,13 @@ def explain(recognizer: Recognizer, clip: Clip, *, channel: int | None = None) -
     owners = np.array([column.group for column in recognizer.extractor.columns])[recognizer.columns.numpy()]
     members = {group: torch.from_numpy(owners == group) for group in dict.fromkeys(owners.tolist())}
     groups = {group: float((gradient * way * member).sum()) for group, member in members.items()}
-    course = {group: _course((gradient * member * x).sum(), contours).numpy() for group, member in members.items()}
+    anchored = {column.group for part in recognizer.extractor.sets if part.anchored for column in part.columns}
+    # The anchored frames lie within 10 ms of the file's own, once its leading digital silence is put back.
+    silent, count = int((waveform[0] != 0).int().argmax()) // HOP, contours["valid"].shape[1]
+    course = {}
+    for group, member in members.items():
+        sizes = _course((gradient * member * x).sum(), contours.anchored if group in anchored else contours)
+        course[group] = np.pad(sizes.numpy(), (silent * (group in anchored), 0))[:count]
     pictures = (
         waveform[0],
         contours.signal.spectra[0],

@@ -30,8 +30,6 @@ def save(recognizer: Recognizer, folder: Path) -> None:
     """Writes the folder whole, or not at all."""
     state = recognizer.state_dict()
     tensors = {name: value.cpu().contiguous() for name, value in state.items() if not name.startswith("extractor.")}
-    if "classifier.support" in tensors:
-        tensors["classifier.support"] = tensors["classifier.support"].half()  # exact: they were fitted so
     weights, settings = safetensors.torch.save(tensors), asdict(recognizer.extractor.settings)
     if "whisper" in recognizer.extractor.features and os.path.isdir(settings["encoder"]):
         settings["encoder"] = os.path.abspath(settings["encoder"])

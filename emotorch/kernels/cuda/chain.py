@@ -38,7 +38,7 @@ def _forward(
             offer = tl.gather(alpha, tl.maximum(s - j, 0), 0) + tl.load(
                 moves + (j * states + s) * rows + row, real & (s >= j), _IMPOSSIBLE
             )
-            if MAXIMISE:  # noqa: SIM108
+            if MAXIMISE:
                 total = tl.maximum(total, offer)
             else:
                 total = tl.maximum(total, offer) + tl.log(1 + tl.exp(-tl.abs(total - offer)))

@@ -1,0 +1,158 @@
+"""Front-end speed beside openSMILE, Praat and the numpy reference, on the same cores and in one run.
+
+Figures are seconds of audio a second. Imports and compilation are left out on both sides and listed apart;
+the time to start our worker processes is left in, and that of the peers' is not.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import soundfile
+import torch
+
+import emotorch
+from benchmarks import common, inputs, peers, reference
+from emotorch.features.contours import Contours
+from emotorch.features.settings import FrontEnd
+from emotorch.features.signal import Signal
+
+_STAGES = ("clean", "energy", "crossings", "activity", "raw_pitch", "pitch", "spectra", "bands", "formants")
+
+
+def _ratio(seconds: float, ours: float, theirs: float) -> str:
+    return f"{seconds / theirs:,.0f} ({theirs / ours:.1f}x)"
+
+
+def from_files(talk: np.ndarray, folder: Path, total: float) -> None:
+    rng = np.random.default_rng(0)
+    sentences = rng.uniform(1.5, 6.5, int(total / 4))
+    shapes = {
+        "Sentences, 16 kHz WAV": (sentences, 16000, ".wav"),
+        "One-second clips": ([1.0] * int(2 * total), 16000, ".wav"),
+        "0.3 to 60 s": (np.geomspace(0.3, 60, int(total / 11.3))[rng.permutation(int(total / 11.3))], 16000, ".wav"),
+        "One long recording": ([total], 16000, ".wav"),
+        "8 kHz WAV": (sentences, 8000, ".wav"),
+        "44.1 kHz WAV": (sentences, 44100, ".wav"),
+        "48 kHz WAV": (sentences, 48000, ".wav"),
+        "16 kHz FLAC": (sentences, 16000, ".flac"),
+        "44.1 kHz MP3": (sentences, 44100, ".mp3"),
+    }
+    rows = []
+    for n, (name, (lengths, rate, suffix)) in enumerate(shapes.items()):
+        paths, audio = inputs.write_clips(folder / str(n), talk, lengths, rate=rate, suffix=suffix), sum(lengths)
+        row: list[object] = [name]
+        for options, peer in (
+            ({"features": "utterance59"}, peers.egemaps),
+            ({"features": "extended"}, peers.compare_2016),
+            ({"features": "contours", "streams": ("pitch", "formants")}, peers.praat),
+        ):
+            ours = common.seconds(lambda: emotorch.extract(paths[0].parent, device="cpu", **options))  # noqa: B023
+            peer(folder / "warm" / "000000.wav")
+            row += [f"{audio / ours:,.0f}", _ratio(audio, ours, peers.on_all_cores(peer, paths, warm=False)[1])]
+            if n == 0 and peer is peers.egemaps:
+                numpy_row = _ratio(audio, ours, peers.on_all_cores(peers.numpy_reference, paths)[1])
+        rows.append(row)
+    header = ["Input", "`utterance59`", "eGeMAPSv02", "`extended`", "ComParE 2016", "Pitch and formants", "Praat"]
+    common.table("From files", header, rows)
+    print(f"\nThe numpy reference, on the first input: {numpy_row}.")
+
+
+def resident(talk: np.ndarray, device: str, seconds: int) -> list[list[str]]:
+    """Forward, and forward and backward, on batches of three-second clips."""
+    x, rows = torch.from_numpy(np.resize(talk, (seconds // 3, 48000))).to(device), []
+    model = emotorch.load("emodb")
+    loss = emotorch.ProsodyLoss(sample_rate=16000)
+    modules = {name: emotorch.Extractor(name).to(device) for name in ("contours", "frame15", "utterance59", "extended")}
+    for name, module in (
+        modules | {"load(...)": model.to(device), "ProsodyLoss": lambda y: loss(y, x.roll(1, 0))}
+    ).items():
+        forward = common.seconds(lambda: module(x), repeats=5)  # noqa: B023
+        both = common.seconds(lambda: module(x.detach().requires_grad_()).sum().backward(), repeats=5)  # noqa: B023
+        rows.append([f"`{name}`", f"{seconds / forward:,.0f}", f"{both / forward:.1f}x"])
+    return rows
+
+
+def stages(talk: np.ndarray, device: str, seconds: int) -> list[list[str]]:
+    """Microseconds for each 10 ms frame, of each stage given those before it."""
+    x = torch.from_numpy(np.resize(talk, (seconds // 3, 48000))).to(device)
+    signal, rows = Signal(x, torch.full((len(x),), 48000, device=device), FrontEnd()), []
+    work = {name: lambda name=name: getattr(Signal, name).func(signal) for name in _STAGES}
+    extractor = emotorch.Extractor("utterance59")
+    work["statistics of `utterance59`"] = lambda: extractor.view(Contours(signal, signal.settings))
+    work["wiener, when asked for"] = lambda: emotorch.functional.wiener(x)
+    for name, stage in work.items():
+        rows.append([name, f"{1e4 * common.seconds(stage, repeats=9) / seconds:.3g}"])
+    return rows
+
+
+def one_clip(clip: Path) -> None:
+    x, model, smile = soundfile.read(clip, dtype="float32")[0], emotorch.load("emodb"), peers.smile("eGeMAPSv02")
+    work = {
+        "Features and class by a loaded model": lambda: model(torch.from_numpy(x)[None]),
+        "openSMILE's eGeMAPSv02 features alone": lambda: smile.process_signal(x, 16000),
+        "The numpy reference's `utterance59`": lambda: reference.utterance59(x.astype(float)),
+    }
+    common.table(
+        "One clip of 3 s",
+        ["Work", "ms"],
+        [[name, f"{1000 * common.seconds(job, repeats=21):.1f}"] for name, job in work.items()],
+    )
+
+
+def start_up(clip: Path, folder: Path) -> None:
+    def timed(*command: str, repeats: int = 7, **environment: str) -> float:
+        options = {"check": True, "capture_output": True, "env": os.environ | environment}
+        return common.seconds(
+            lambda: subprocess.run([sys.executable, *command], **options), repeats=repeats, warm=not environment
+        )
+
+    predict = "-m", "emotorch", "predict", "emodb", str(clip)
+    times = {
+        '`python -c "import torch"`': timed("-c", "import torch"),
+        "`emotorch --help`": timed("-m", "emotorch", "--help"),
+        "`emotorch predict` on one file": timed(*predict),
+        "The same, the first time, when kernels compile": timed(
+            *predict, repeats=1, NUMBA_CACHE_DIR=str(folder / "cold")
+        ),
+        "`emotorch extract` on one file": timed("-m", "emotorch", "extract", str(clip), "-o", str(folder / "one.csv")),
+        "openSMILE on one file, from Python": timed(
+            "-c", f"import opensmile as s; s.Smile(s.FeatureSet.eGeMAPSv02).process_file({str(clip)!r})"
+        ),
+    }
+    base = next(iter(times.values()))
+    common.table(
+        "Start-up",
+        ["Command", "Seconds", "Over importing torch"],
+        [[name, f"{t:.2f}", f"{t / base:.2f}"] for name, t in times.items()],
+    )
+
+
+def main() -> None:
+    parser = common.parser(__doc__)
+    parser.add_argument("--seconds", type=float, default=1200, help="of audio in each input")
+    parser.add_argument("--only", choices=("files", "resident", "start-up"))
+    args = parser.parse_args()
+    talk = inputs.speech(args.data)
+    print(common.machine())
+    with tempfile.TemporaryDirectory() as name:
+        (clip,) = inputs.write_clips(Path(name, "warm"), talk, [3.0])
+        if args.only in (None, "files"):
+            from_files(talk, Path(name), args.seconds)
+        if args.only in (None, "resident"):
+            common.table(
+                "Resident tensors, CPU",
+                ["Module", "Forward", "With backward, over forward"],
+                resident(talk, "cpu", 300),
+            )
+            common.table("By stage, CPU", ["Stage", "Microseconds a frame"], stages(talk, "cpu", 39))
+            one_clip(clip)
+        if args.only in (None, "start-up"):
+            start_up(clip, Path(name))
+
+
+if __name__ == "__main__":
+    main()
