@@ -11,7 +11,8 @@ from benchmarks import common, espeak
 from emotorch.alignment.syllables import Syllable
 from emotorch.data.sources import labelled_clips
 from emotorch.features.extractor import Extractor
-from emotorch.recognizer.pipeline import Job, Loader
+from emotorch.recognizer.job import Job
+from emotorch.recognizer.loader import Loader
 from emotorch.recognizer.timing import Timing
 
 

@@ -50,7 +50,7 @@ def from_files(talk: np.ndarray, folder: Path, total: float) -> None:
             ({"features": "extended"}, peers.compare_2016),
             ({"features": "contours", "streams": ("pitch", "formants")}, peers.praat),
         ):
-            ours = common.seconds(lambda: emotorch.extract(paths[0].parent, device="cpu", **options))  # noqa: B023
+            ours = common.seconds(lambda: emotorch.extract(paths[0].parent, device="cpu", **options))
             peer(folder / "warm" / "000000.wav")
             row += [f"{audio / ours:,.0f}", _ratio(audio, ours, peers.on_all_cores(peer, paths, warm=False)[1])]
             if n == 0 and peer is peers.egemaps:
@@ -70,8 +70,8 @@ def resident(talk: np.ndarray, device: str, seconds: int) -> list[list[str]]:
     for name, module in (
         modules | {"load(...)": model.to(device), "ProsodyLoss": lambda y: loss(y, x.roll(1, 0))}
     ).items():
-        forward = common.seconds(lambda: module(x), repeats=5)  # noqa: B023
-        both = common.seconds(lambda: module(x.detach().requires_grad_()).sum().backward(), repeats=5)  # noqa: B023
+        forward = common.seconds(lambda: module(x), repeats=5)
+        both = common.seconds(lambda: module(x.detach().requires_grad_()).sum().backward(), repeats=5)
         rows.append([f"`{name}`", f"{seconds / forward:,.0f}", f"{both / forward:.1f}x"])
     return rows
 

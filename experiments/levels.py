@@ -125,14 +125,15 @@ def curves(study: Study, protocols: dict[str, list[Fold]], level: np.ndarray) ->
         for axes, (protocol, folds) in zip(panels, protocols.items(), strict=True):
             for names in combinations:
                 member, label = np.isin(level, names), "+".join(name[0].upper() for name in names)
-                values = [recall(folds, lambda fold: fold.predict(fold.best(member, count))) for count in counts]  # noqa: B023
+                values = [recall(folds, lambda fold: fold.predict(fold.best(member, count))) for count in counts]
                 axes.plot(counts, values, "o-" if len(names) == 1 else "--", label=label, markersize=3)
                 rows.append([f"{protocol}, {label}", *(f"{value:.1f}" for value in values)])
             axes.set(title=protocol, xlabel="Features", ylabel="UAR (%)")
         canvas.legend(*panels[0].get_legend_handles_labels(), loc="outside right upper")
     study.page.figure(
         canvas,
-        "F, S and W are the frame, syllable and word levels. The aligner and the ranking are learnt inside each training fold.",
+        "F, S and W are the frame, syllable and word levels. "
+        "The aligner and the ranking are learnt inside each training fold.",
     )
     study.table("curves", ["Levels", *map(str, counts)], rows, "The same, in percent.")
 

@@ -12,7 +12,7 @@ import emotorch
 from emotorch.cli.main import main as command
 from emotorch.data.sources import labelled_clips
 from emotorch.evaluation.metrics import Tested, metrics
-from emotorch.recognizer.pipeline import Loader
+from emotorch.recognizer.loader import Loader
 from emotorch.recognizer.prediction import predict
 from emotorch.recognizer.saving import STARTERS
 

@@ -14,7 +14,7 @@ from emotorch.evaluation.examples import Examples
 from emotorch.evaluation.protocols import Protocol
 from emotorch.evaluation.recipe import Recipe
 from emotorch.evaluation.run import Run, check_free, summarise
-from emotorch.recognizer.pipeline import Loader
+from emotorch.recognizer.loader import Loader
 from emotorch.reports.page import Page
 
 

@@ -57,7 +57,8 @@ def classifiers(study: Study) -> dict[str, Run]:
         "covariances",
         ["Covariance", *SIDES.values()],
         rows,
-        f"UAR of five states. The paper's has {mixtures} mixtures and plain Baum-Welch; ours has four, and is fine-tuned.",
+        f"UAR of five states. The paper's has {mixtures} mixtures and plain Baum-Welch; ours has four, "
+        "and is fine-tuned.",
     )
 
     study.page.heading("Confusion matrices (tables 1 and 2)")
@@ -142,7 +143,8 @@ def listeners(study: Study, runs: dict[str, Run]) -> None:
         "listeners",
         ["Class", "Listeners", *runs],
         rows,
-        "Recall in percent. The corpus keeps the clips that these same listeners recognised best, so their figure is inflated.",
+        "Recall in percent. The corpus keeps the clips that these same listeners recognised best, "
+        "so their figure is inflated.",
     )
 
 

@@ -60,7 +60,7 @@ def _candidates(amdf: np.ndarray, ceiling: float) -> tuple[np.ndarray, np.ndarra
     left, centre, right, lag = squares[:, :-2], squares[:, 1:-1], squares[:, 2:], lag[1:-1]
     t, k = np.nonzero((centre < left) & (centre <= right) & (lag >= int(LOW_RATE / ceiling)))
     offset, lowest = parabola(left[t, k], centre[t, k], right[t, k])
-    depth = np.sqrt(np.maximum(lowest, 1e-4))
+    depth = np.sqrt(np.maximum(lowest, 0.125**2))
     order = np.lexsort((depth + 0.06 * np.log2(lag[k]), t))
     place = np.arange(len(t)) - np.searchsorted(t, t)
     order, place = order[place < 5], place[place < 5]

@@ -61,7 +61,7 @@ def check_fit(utterance: Utterance) -> None:
 
 
 class _Batch(NamedTuple):
-    """R utterances: (D, T, R) frames, (R,) lengths, and for each of S places in a chain its (S, R) state and syllable."""
+    """R utterances: (D, T, R) frames, (R,) lengths, and the (S, R) state and syllable of each place in a chain."""
 
     rows: list[int]
     x: Tensor
@@ -119,7 +119,16 @@ class Aligner(Fitted):
             logs = chain[2:].log().clamp(min=IMPOSSIBLE)
             x = x.permute(2, 1, 0).contiguous().to(device)
             batches.append(
-                _Batch(rows, x, lengths.to(device), *chain[:2].long(), logs[:3].contiguous(), logs[3], logs[4])
+                _Batch(
+                    rows,
+                    x,
+                    lengths.to(device),
+                    chain[0].long(),
+                    chain[1].long(),
+                    logs[:3].contiguous(),
+                    logs[3],
+                    logs[4],
+                )
             )
         return batches
 
@@ -179,7 +188,8 @@ def train_aligner(utterances: Sequence[Utterance], *, device: torch.device) -> A
     if (seconds := frames / FRAME_RATE) < SMALLEST_CORPUS_S:
         raise ValueError(
             f"the corpus is too small to train an aligner: {seconds:.0f} s of transcribed audio, and at least "
-            f"{SMALLEST_CORPUS_S} s are needed. Add clips, give TextGrids in an `alignment` column, or use a saved model's aligner"
+            f"{SMALLEST_CORPUS_S} s are needed. Add clips, give TextGrids in an `alignment` column, "
+            "or use a saved model's aligner"
         )
     if seconds < SMALL_CORPUS_S:
         warnings.warn(

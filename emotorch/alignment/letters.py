@@ -1,5 +1,6 @@
 """Alphabetic text to syllables, by its spelling alone."""
 
+import itertools
 import re
 import unicodedata
 
@@ -9,7 +10,7 @@ VOWELS = frozenset("aeiouyæøœıаеиоуыэюяієαεηιουω")
 
 _SCRIPTS = ("LATIN", "CYRILLIC", "GREEK")
 _CLUSTER = re.compile(r"sch|ch|ck|sh|th|ph|(.)\1?", re.IGNORECASE)
-_STOPS, _LIQUIDS = frozenset("pbkgfdt"), frozenset("rl")
+_STOPS, _LIQUIDS = frozenset("pbckgfdt"), frozenset("rl")
 
 
 def _is_vowel(letters: str) -> bool:
@@ -29,9 +30,7 @@ def _word(word: str, index: int) -> list[Syllable]:
         else:
             sounds.append(match[0])
     units = [re.sub(r"(.)\1", r"\1", sound.lower()) for sound in sounds]
-    leads = [
-        a in _STOPS and b in _LIQUIDS and a + b not in ("tl", "dl") for a, b in zip(units, units[1:], strict=False)
-    ]
+    leads = [a in _STOPS and b in _LIQUIDS and a + b not in ("tl", "dl") for a, b in itertools.pairwise(units)]
     cuts = cut_at_nuclei([_is_vowel(unit) for unit in units], leads)
     return [Syllable("".join(sounds[cut]), index, word, tuple(units[cut])) for cut in cuts]
 

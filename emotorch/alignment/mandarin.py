@@ -29,7 +29,7 @@ _SYLLABLE = re.compile(r"([a-zü:]+)([0-5]?)")
 
 @functools.cache
 def _simplify() -> Callable[[str], str]:
-    return opencc.OpenCC("t2s").convert  # type: ignore[no-any-return]
+    return opencc.OpenCC("t2s").convert
 
 
 @functools.cache

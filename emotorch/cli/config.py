@@ -29,9 +29,10 @@ from emotorch.features.settings import PRESETS
 from emotorch.models.hmm_trainer import HMMTrainer
 from emotorch.models.selection import InfoGain, Selection, Sequential
 from emotorch.models.svm import SVMTrainer
-from emotorch.recognizer.pipeline import Loader
+from emotorch.recognizer.loader import Loader
 
 _OVERRIDE = re.compile(r"~[\w.]+$|[+~]*[\w.@/]+=")
+_MAPPINGS = ("rename", "selection.shares")
 _PATHS = ("data", "output", "protocol.test", "frontend.encoder")
 
 
@@ -107,7 +108,7 @@ def overrides_of(arguments: Sequence[str], *, absolute: bool = False) -> list[st
             argument = _literal(
                 key, os.path.abspath(value) if absolute and (key == "output" or os.path.exists(value)) else value
             )
-        overrides.append(argument)
+        overrides.append("++" * key.startswith(_MAPPINGS) + argument)  # a mapping's keys are all new to Hydra
     return overrides
 
 

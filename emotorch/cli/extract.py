@@ -35,7 +35,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--features",
         metavar="NAME",
-        help="extended (default), utterance59, multilevel, whisper, a sum such as extended+whisper; or contours or frame15, with a row a frame",
+        help="extended (default), utterance59, multilevel, whisper, a sum such as extended+whisper; "
+        "or contours or frame15, with a row a frame",
     )
     parser.add_argument(
         "--streams",

@@ -55,7 +55,8 @@ def train(config: DictConfig, folder: Path, command: str) -> dict[str, Any]:
         (draft / "config.yaml").write_text(OmegaConf.to_yaml(config, resolve=True), "utf-8")
     facts, (low, high) = run.metrics, run.metrics["uar_interval"]
     show(
-        f"UAR {percent(facts['uar'])} (95 % interval {100 * low:.1f} to {100 * high:.1f}), accuracy {percent(facts['accuracy'])}: "
+        f"UAR {percent(facts['uar'])} (95 % interval {100 * low:.1f} to {100 * high:.1f}), "
+        f"accuracy {percent(facts['accuracy'])}: "
         f"{facts['protocol']} on {facts['corpus']}. See {folder / 'report.html'}."
     )
     if not examples.extractor:
@@ -137,6 +138,8 @@ def sweep(args: argparse.Namespace) -> int:
         check_free(folder, ("metrics.json", *SWEEP_FILES), overwrite=config.overwrite, inputs=[config.data])
         for stale in [*folder.glob("*/job.json"), *(folder / name for name in SWEEP_FILES)]:
             stale.unlink(missing_ok=True)
+        if OmegaConf.select(config, "hydra.launcher.ray.init.address"):  # its own default suits only a new cluster
+            overrides.append("++hydra.launcher.ray.init.object_store_memory=null")
         hydra.multirun("config", _sweep_job, overrides, with_log_configuration=False)
     if not (records := read_records(folder)):
         raise ValueError(f"no job left a result in {folder}: the launcher's workers must share that folder")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from emotorch.alignment.aligner import Aligner
     from emotorch.data.clips import Clip
-    from emotorch.recognizer.pipeline import Loader
+    from emotorch.recognizer.loader import Loader
 
 PATHS = "audio files, folders, manifests or Kaldi data folders"
 MODEL = "a run's folder, its model/, or `emodb` for the starter model"
@@ -38,7 +38,7 @@ def with_transcript(clips: "list[Clip]", args: argparse.Namespace) -> "list[Clip
 
 def loader(args: argparse.Namespace) -> "Loader":
     from emotorch.data.workers import keep_freed_memory
-    from emotorch.recognizer.pipeline import Loader
+    from emotorch.recognizer.loader import Loader
 
     keep_freed_memory()
     return Loader.of(args.device, args.workers, args.channel)

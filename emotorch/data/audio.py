@@ -68,8 +68,8 @@ def _probe_sndfile(path: str) -> Info | None:
     for promised, present in _MISSING_DATA.findall(log):
         if int(present) + 8 < int(promised) < _UNKNOWN_SIZE:
             raise ValueError(f"truncated: the header promises {promised} bytes and {present} are there")
-    if info.frames == 0 and info.encoding in ("VORBIS", "OPUS"):
-        raise ValueError("truncated: the Ogg stream has no last page")
+    if info.encoding in ("VORBIS", "OPUS") and (not info.frames or ("lacks an end-of-stream" in log and "Junk" in log)):
+        raise ValueError("truncated: the Ogg stream breaks off inside a page")
     # libsndfile stops at the header's length, which a streamed file lacks and an untagged MP3 only hints at.
     guessed = info.encoding.startswith("MPEG") and not re.search(b"Xing|Info", _head(path))
     return None if guessed or not 0 < info.frames < 2**62 else info

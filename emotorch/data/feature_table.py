@@ -30,7 +30,7 @@ def _seconds(text: str) -> float:
     """Of a number, or of a pandas time such as "0 days 00:00:01.5"."""
     import pandas as pd
 
-    return float(pd.Timedelta(text).total_seconds()) if ":" in text else number(text or "0")
+    return number(text or "0") if _is_number(text or "0") else float(pd.Timedelta(text).total_seconds())
 
 
 def _parts(path: str) -> tuple[str, ...]:

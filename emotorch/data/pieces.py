@@ -142,7 +142,8 @@ class Batch(NamedTuple):
 def load(pieces: Sequence[Piece], *, channel: int | None) -> Batch:
     """Decodes pieces that share a sample rate."""
     waveforms = np.zeros((len(pieces), max(piece.stop - piece.start for piece in pieces)), np.float32)
-    good, lengths, faults = [], [], []
+    good: list[Piece] = []
+    lengths, faults = [], []
     for piece in pieces:
         try:
             samples = read(piece, channel)

@@ -5,7 +5,7 @@ import io
 import re
 import zipfile
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 SUFFIXES = frozenset((".csv", ".tsv", ".txt", ".xlsx", ".parquet"))
 FORMULA_START = r"[=+\-@\t\r]"
@@ -45,7 +45,7 @@ def _cells(path: Path, encoding: str) -> list[list[str]]:
 
         try:
             if path.suffix.lower() == ".xlsx":
-                return pd.read_excel(path, header=None, dtype=str, keep_default_na=False).to_numpy().tolist()  # type: ignore[no-any-return]
+                return pd.read_excel(path, header=None, dtype=str, keep_default_na=False).to_numpy().tolist()
             table = pd.read_parquet(path, dtype_backend="pyarrow")
         except (ValueError, KeyError, zipfile.BadZipFile) as error:
             raise ValueError(f"{path} is not a readable {path.suffix} file: {error}") from error
@@ -58,13 +58,14 @@ def _cells(path: Path, encoding: str) -> list[list[str]]:
         mark: [next(csv.reader([line], delimiter=mark, skipinitialspace=True)) for line in top] for mark in ",;\t|"
     }
     widths = {mark: 0 if (n := _header_line(rows)) is None else len(rows[n]) for mark, rows in splits.items()}
-    reader = csv.reader(
-        io.StringIO(text, newline=""), delimiter=max(widths, key=widths.__getitem__), skipinitialspace=True
-    )
+    options: dict[str, Any] = {"delimiter": max(widths, key=widths.__getitem__), "skipinitialspace": True}
     try:
-        return list(reader)
+        rows = list(reader := csv.reader(io.StringIO(text, newline=""), **options))
+        if reader.line_num > len(rows):  # a cell of several lines, or a stray quote that swallowed some rows
+            rows = list(reader := csv.reader(io.StringIO(text, newline=""), strict=True, **options))
     except csv.Error as error:
-        raise ValueError(f"{path}, line {reader.line_num}: {error}") from error
+        raise ValueError(f"{path}, by line {reader.line_num}: a quotation mark is not closed ({error})") from error
+    return rows
 
 
 def read_sheet(path: Path, *, encoding: str = "utf-8") -> Sheet:

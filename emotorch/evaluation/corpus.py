@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +12,7 @@ from emotorch.data.clips import BadInputError, Clip, Fault
 from emotorch.data.pieces import Piece
 from emotorch.data.sources import labelled_clips
 from emotorch.models.folds import Labels
-from emotorch.recognizer.pipeline import Loader
+from emotorch.recognizer.loader import Loader
 
 SYNTHETIC = "the built-in synthetic corpus (not real speech)"
 MOST_CLASSES = 50
@@ -111,7 +111,7 @@ class Reading:
 
     encoding: str = "utf-8"
     layout: str | None = None
-    rename: dict[str, str] | None = None
+    rename: dict[str, str] = field(default_factory=dict)
     classes: list[str] | None = None
     skip_bad: bool = False
 
@@ -122,7 +122,7 @@ class Reading:
         return clips
 
     def _choose_classes(self, clips: list[Clip]) -> list[Clip]:
-        rename = {_label(old): _label(new) for old, new in (self.rename or {}).items()}
+        rename = {_label(old): _label(new) for old, new in self.rename.items()}
         wanted, present = set(map(_label, self.classes or ())), {clip.fields["emotion"] for clip in clips} - {""}
         if unknown := (set(rename) - present) | (wanted - {rename.get(name, name) for name in present}):
             raise ValueError(f"the corpus has no class {min(unknown)!r}: its classes are {', '.join(sorted(present))}")
@@ -162,6 +162,7 @@ class Reading:
         corpus = _without_leaks(corpus.without(faults, skip=self.skip_bad))
         if not 2 <= len(corpus.classes) <= MOST_CLASSES:
             raise ValueError(
-                f"training needs 2 to {MOST_CLASSES} classes, and {name} has {len(corpus.classes)}: {', '.join(corpus.classes[:8])}"
+                f"training needs 2 to {MOST_CLASSES} classes, and {name} has {len(corpus.classes)}: "
+                f"{', '.join(corpus.classes[:8])}"
             )
         return corpus

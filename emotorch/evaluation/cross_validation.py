@@ -39,7 +39,8 @@ def fit(examples: Examples, extracted: Extracted, rows: np.ndarray) -> Fit:
     classes, y = np.unique(labels.y[rows], return_inverse=True)
     if len(classes) < 2:
         raise ValueError(
-            f"a training fold has only the class {examples.corpus.classes[classes[0]]!r}: each class needs clips of several speakers"
+            f"a training fold has only the class {examples.corpus.classes[classes[0]]!r}: "
+            "each class needs clips of several speakers"
         )
     copies = np.arange(examples.copies + 1)
     x = take(extracted.features, (copies[:, None] * len(labels.y) + rows).ravel())
@@ -128,7 +129,7 @@ def cross_validate(
         for key, number in zip(keys, numbers, strict=True)
     ]
     tasks += [partial(_fit_all, examples, model_folder)] * final
-    results: list = []  # type: ignore[type-arg]
+    results: list = []
     loader_progress, examples.loader.progress = examples.loader.progress, None
     try:
         for result in parallel_map(

@@ -19,8 +19,9 @@ from emotorch.features.perturbation import PERTURBATIONS, Perturbation
 from emotorch.features.segments import Segments
 from emotorch.features.settings import VERSION
 from emotorch.recognizer.cache import cached
+from emotorch.recognizer.job import Job
+from emotorch.recognizer.loader import Loader
 from emotorch.recognizer.module import Features, normalise_by_speaker
-from emotorch.recognizer.pipeline import Job, Loader
 from emotorch.recognizer.timing import Timing
 
 
@@ -68,7 +69,7 @@ class Examples:
         self.extractor = extractor = Extractor(recipe.feature_set, **asdict(recipe.frontend))
         self._check_kind(extractor)
         self.names, self.groups = extractor.names, np.array([column.group for column in extractor.columns])
-        self.sets = np.repeat(np.arange(len(extractor.sets)), [len(part.columns) for part in extractor.sets])  # type: ignore[arg-type]
+        self.sets = np.repeat(np.arange(len(extractor.sets)), [len(part.columns) for part in extractor.sets])
         if extractor.needs_segments:
             self._timing = Timing(corpus.pieces, loader)
             self.corpus = corpus.without(self._timing.faults, skip=reading.skip_bad)

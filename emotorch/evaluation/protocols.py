@@ -40,7 +40,8 @@ class SpeakerIndependent:
         if (speakers := speaker.max() + 1) < 2:
             lack = "has one speaker" if corpus.has_speakers else "has no column `speaker`"
             raise ValueError(
-                f"{corpus.name} {lack}, so folds cannot keep speakers apart: add speakers, or say protocol=speaker_dependent"
+                f"{corpus.name} {lack}, so folds cannot keep speakers apart: add speakers, "
+                "or say protocol=speaker_dependent"
             )
         folds = min(speakers, self.folds or _MOST_FOLDS)
         left_out = "one speaker" if folds == speakers else f"one of {folds} groups of speakers"
@@ -67,7 +68,8 @@ class SpeakerDependent:
             stratify(corpus.labels, self.folds, np.random.default_rng(seed)),
             "speaker_dependent",
             f"Speaker-dependent: the clips are dealt into {self.folds} folds with equal shares of each class, and each "
-            "is tested on a model trained on the others. That model has heard the same speakers, so expect less on new ones.",
+            "is tested on a model trained on the others. That model has heard the same speakers, "
+            "so expect less on new ones.",
             False,
         )
 
@@ -99,7 +101,8 @@ class Holdout:
         return Folds(
             fold,
             "holdout",
-            f"Holdout: one model is trained on {(fold < 0).sum()} clips and tested on {(fold == 0).sum()} others. {verdict}",
+            f"Holdout: one model is trained on {(fold < 0).sum()} clips and tested on {(fold == 0).sum()} others. "
+            f"{verdict}",
             not shared,
         )
 

@@ -41,16 +41,22 @@ def _cautions(examples: Examples, folds: Folds, tested: Tested) -> Iterator[str]
         yield "The voices are synthetic. These figures show that the software works, and nothing about real speech."
     if examples.recipe.normalize == "speaker":
         yield (
-            "With normalize=speaker each test clip's features were scaled by its speaker's other test clips, without their "
+            "With normalize=speaker each test clip's features were scaled by its speaker's other test clips, "
+            "without their "
             "labels. That needs a varied set of clips from each new speaker, and is not what one unseen file would get."
         )
     if not tested.resamples_speakers:
         yield (
-            f"There are too few speakers to resample: {len(set(tested.speaker) - {''})} are known, and {FEWEST_SPEAKERS} are needed. "
-            "The intervals resample clips, so they leave out the variation between speakers and are too narrow for new ones."
+            f"There are too few speakers to resample: {len(set(tested.speaker) - {''})} are known, "
+            f"and {FEWEST_SPEAKERS} are needed. "
+            "The intervals resample clips, so they leave out the variation between speakers and are too narrow "
+            "for new ones."
         )
     if any(len(set(speakers[training])) == 1 for training in trainings):
-        yield "Training had a single speaker, or none named, so the inner folds that tune and calibrate are stratified by class."
+        yield (
+            "Training had a single speaker, or none named, "
+            "so the inner folds that tune and calibrate are stratified by class."
+        )
     for name in corpus.classes:
         if corpus.has_speakers and len(set(speakers[emotions == name])) == 1 < len(set(speakers)):
             yield f"The class “{name}” has only one speaker, so it cannot be told from that speaker's voice."

@@ -51,7 +51,8 @@ class Contours:
     ) -> None:
         """Starts from a signal, or from all of its `MEASURED` streams."""
         self.settings, self.segments = settings, segments
-        self._signal, self._known = (signal, {}) if isinstance(signal, Signal) else (None, dict(signal))
+        self._signal = signal if isinstance(signal, Signal) else None
+        self._known = {} if isinstance(signal, Signal) else dict(signal)
 
     @property
     def signal(self) -> Signal:

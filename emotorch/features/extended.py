@@ -1,6 +1,6 @@
 """`extended`: prosody, voice quality, spectral shape and rhythm, none of which depends on gain or on silence."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import torch
 from torch import Tensor
@@ -113,7 +113,9 @@ def _rhythm(c: Contours) -> Iterable[Tensor]:
     return seconds, run_starts(nuclei).sum(-1) * per_second, *torch.stack(per_run, 1).flatten(0, 1)
 
 
-def _block(groups: dict[str, tuple[str, ...]], regions: tuple[str, ...], statistics: tuple[str, ...]) -> list[Column]:
+def _block(
+    groups: Mapping[str, tuple[str, ...]], regions: tuple[str, ...], statistics: tuple[str, ...]
+) -> list[Column]:
     return [
         Column(f"{stream}_{region}_{statistic}", unit_of(stream, statistic), group, stream, statistic, region)
         for group, names in groups.items()

@@ -68,7 +68,7 @@ class Extractor(nn.Module):
         self.features, self.sample_rate, self.streams, self.hop_length = features, int(sample_rate), streams, hop_length
         self.settings = front_end(preset, **settings)
         sets = feature_sets(features, self.settings, streams)
-        self.sets = nn.ModuleList(sets)
+        self.sets, self._registered = sets, nn.ModuleList(sets)
         self.per_frame, self.needs_segments = sets[0].per_frame, any(part.needs_segments for part in sets)
         if hop_length is not None and not (self.per_frame and hop_length > 0):
             raise ValueError(f"hop_length must be positive and needs a per-frame set, got {hop_length} for {features}")

@@ -17,7 +17,7 @@ _POINTS = 10
 
 
 class Intervals(NamedTuple):
-    """(B, S, 2) `times` in seconds and the (B, S) `mask` of those in use, with (B, S, W) `frames` and which are `inside`."""
+    """(B, S, 2) `times` in seconds, the (B, S) `mask` of those in use, (B, S, W) `frames`, and which are `inside`."""
 
     times: Tensor
     mask: Tensor

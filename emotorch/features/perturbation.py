@@ -32,7 +32,7 @@ class Perturbation(NamedTuple):
     noise_db: float
     gain_db: float
 
-    def __call__(self, waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+    def apply(self, waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         """Changes a (B, N) batch at 16 kHz, and its (B,) lengths."""
         rate, sizes = round(self.speed * SAMPLE_RATE), lengths.to(waveforms.device)
         x = zero_padding(waveforms, sizes)

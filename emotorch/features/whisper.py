@@ -24,7 +24,7 @@ _RANGE = 8.0  # powers of ten below its peak at which Whisper floors the spectro
 def _mel_filters(bands: int) -> Tensor:
     from transformers import WhisperFeatureExtractor
 
-    return torch.from_numpy(WhisperFeatureExtractor(feature_size=bands).mel_filters)  # type: ignore[no-untyped-call]
+    return torch.from_numpy(WhisperFeatureExtractor(feature_size=bands).mel_filters)
 
 
 @constant

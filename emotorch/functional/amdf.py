@@ -71,7 +71,7 @@ def vertex(left: Tensor, centre: Tensor, right: Tensor) -> tuple[Tensor, Tensor]
 
 
 @fused
-def deepest_dips(amdf: Tensor, bias: Tensor, count: int) -> tuple[Tensor, Tensor]:
+def deepest_dips(amdf: Tensor, bias: Tensor, count: int, least: float) -> tuple[Tensor, Tensor]:
     """The best local minima of the AMDF divided by its mean over all shorter lags.
 
     An AMDF's dips are V-shaped and its square's are round, so the parabola goes through the squares.
@@ -80,6 +80,7 @@ def deepest_dips(amdf: Tensor, bias: Tensor, count: int) -> tuple[Tensor, Tensor
         amdf: (B, T, L).
         bias: (L,) added to a dip's depth for the ranking; `NO_DIP` rules a lag out.
         count: dips to keep.
+        least: no depth is given as less.
 
     Returns:
         (B, T, count) fractional lags and depths, best first; lag 1 and `NO_DIP` fill spare places.
@@ -88,7 +89,7 @@ def deepest_dips(amdf: Tensor, bias: Tensor, count: int) -> tuple[Tensor, Tensor
     squares = (amdf * lags / (amdf.cumsum(-1) + 1e-30)).square()
     left, centre, right = squares[..., :-2], squares[..., 1:-1], squares[..., 2:]
     offset, lowest = vertex(left, centre, right)
-    depth = lowest.clamp(min=1e-4).sqrt()
+    depth = lowest.clamp(min=least**2).sqrt()
     rank, best = torch.where((centre < left) & (centre <= right), depth + bias[1:-1], NO_DIP).topk(count, largest=False)
     found = rank < NO_DIP
     return torch.where(found, best + 1 + offset.gather(-1, best), 1.0), torch.where(

@@ -107,7 +107,9 @@ class Chains(NamedTuple):
         """(T, R) states of the best paths, whose last repeats in the padding, and their (R,) scores."""
         # The best path passes through each frame's best state. A faint tilt settles ties the same way in all frames.
         tilt = 1e-9 * torch.arange(len(self.emission), device=self.lengths.device, dtype=torch.float64)[:, None, None]
-        exact = Chains(self.emission.detach() - tilt, *(x.detach().double() for x in self[1:4]), self.lengths)
+        exact = Chains(
+            self.emission.detach() - tilt, self.moves.double(), self.start.double(), self.end.double(), self.lengths
+        )
         alpha, score = exact.forward(maximise=True)
         return (exact._through(alpha, maximise=True).argmax(0) * self._valid()).cummax(0).values, score
 

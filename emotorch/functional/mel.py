@@ -47,7 +47,7 @@ class _Magnitude(torch.autograd.Function):
         return size
 
     @staticmethod
-    def backward(ctx: torch.autograd.function.FunctionCtx, gradient: Tensor) -> Tensor:  # type: ignore[override]
+    def backward(ctx: torch.autograd.function.FunctionCtx, gradient: Tensor) -> Tensor:
         z, size = ctx.saved_tensors  # type: ignore[attr-defined]
         return z * (gradient / size.clamp(min=1e-15))
 

@@ -23,6 +23,7 @@ _STEP = HOP // 2 // BLOCK
 _LEAD = 6 * BLOCK  # a frame's blocks start this many samples before the frame
 _BLOCKS = 15
 _CANDIDATES = 5
+_RESOLUTION = 0.125  # a short period between two lags may dip no deeper, so deeper dips at its multiples must not win
 _INAUDIBLE = -9.0  # nepers below the loudest frame
 
 
@@ -131,7 +132,7 @@ def track(waveform: Tensor, lengths: Tensor, crossings: Tensor, *, floor_hz: flo
 
     with torch.no_grad():
         amdf = weighted_differences(padded, weights, _STEP, count)
-        lag, depth = deepest_dips(amdf, _lag_bias(band, lags, ceiling_hz), _CANDIDATES)
+        lag, depth = deepest_dips(amdf, _lag_bias(band, lags, ceiling_hz), _CANDIDATES, _RESOLUTION)
         level = frames(size[:, _LEAD:], size=FRAME // 2, hop=HOP // 2)[:, :count] @ window(band, "hann", FRAME // 2)
         level = (level * mask / nearby_max(level, mask).clamp(min=1e-20)).log().clamp(min=_INAUDIBLE)
         state = _choose((_RATE / lag).log2(), depth, level, crossings, mask, COSTS)

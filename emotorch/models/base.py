@@ -23,7 +23,7 @@ class Fitted(nn.Module):
             moved = fn(x)
             return x.to(moved.device) if moved.element_size() < x.element_size() else moved
 
-        return super()._apply(keep_precision, recurse)  # type: ignore[no-any-return]
+        return super()._apply(keep_precision, recurse)
 
 
 def calibrate(log_probabilities: Callable[[Tensor], Tensor], y: Tensor, candidates: int = 1) -> tuple[Tensor, Tensor]:

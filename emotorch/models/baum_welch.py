@@ -58,7 +58,7 @@ def class_batches(model: HMM, sequences: Sequence[Tensor], y: np.ndarray, *, mix
     return [
         Batch(label, model.standardised(x.to(device)).to(home), lengths.to(home))
         for label in range(model.classes)
-        for _, x, lengths in padded_batches([sequences[n] for n in np.flatnonzero(y == label)], frames)
+        for _, x, lengths in padded_batches([sequences[n] for n in np.flatnonzero(y == label).tolist()], frames)
     ]
 
 
@@ -138,7 +138,8 @@ def baum_welch(
     Returns:
         The log likelihood per frame before each update, in one list for each stretch between splits or revivals.
     """
-    frames, history = sum(int(batch.lengths.sum()) for batch in batches), []
+    frames = sum(int(batch.lengths.sum()) for batch in batches)
+    history: list[list[float]] = []
     while True:
         history.append([])
         for iteration in range(iterations):

@@ -60,7 +60,8 @@ class SVC(ClassifierMixin, BaseEstimator):
         gamma = named.get(self.gamma, 0) if isinstance(self.gamma, str) else self.gamma
         if not (gamma > 0 and self.C > 0 and self.tol > 0):
             raise ValueError(
-                f"C, tol and gamma must be positive, or gamma 'scale' or 'auto'; got {self.C}, {self.tol} and {self.gamma!r}"
+                f"C, tol and gamma must be positive, or gamma 'scale' or 'auto'; got {self.C}, "
+                f"{self.tol} and {self.gamma!r}"
             )
         if self.decision_function_shape not in ("ovr", "ovo"):
             raise ValueError(f"decision_function_shape must be 'ovr' or 'ovo', got {self.decision_function_shape!r}")
@@ -71,12 +72,22 @@ class SVC(ClassifierMixin, BaseEstimator):
         self.classes_, index = _encode(np.asarray(y))
         weights = _check_sample_weight(sample_weight, x, dtype=np.float64, ensure_non_negative=True)
         self.class_weight_ = compute_class_weight(self.class_weight, classes=self.classes_, y=y)
-        self.kernel_, device = self._kernel(x, weights), choose_device(self.device)
-        data = (_tensor(array, device) for array in (x, index, self.C * weights * self.class_weight_[index]))
-        coefficients, intercepts = fit_pairs(*data, self.kernel_, classes=len(self.classes_), tolerance=self.tol)  # type: ignore[call-arg]
-        self.support_ = coefficients.any(-1).nonzero()[:, 0].cpu().numpy()
+        # Equal rows become one of their summed weight, so neither order nor repetition changes the solver's path.
+        rows = np.flatnonzero(weights)
+        keys = np.ascontiguousarray(np.c_[index, x][rows])
+        _, first, copies = np.unique(keys.view(f"V{keys.strides[0]}")[:, 0], return_index=True, return_inverse=True)
+        rows, weights = rows[first], np.bincount(copies, weights[rows])
+        self.kernel_, device = self._kernel(x[rows], weights), choose_device(self.device)
+        points, classes, costs = (
+            _tensor(a, device) for a in (x[rows], index[rows], self.C * weights * self.class_weight_[index[rows]])
+        )
+        coefficients, intercepts = fit_pairs(
+            points, classes, costs, self.kernel_, classes=len(self.classes_), tolerance=self.tol
+        )
+        used = coefficients.any(-1)
+        self.support_ = rows[used.cpu().numpy()]
         self.support_vectors_ = x[self.support_]
-        self.pair_coef_, self.pair_intercept_ = coefficients.cpu().numpy()[self.support_], intercepts.cpu().numpy()
+        self.pair_coef_, self.pair_intercept_ = coefficients[used].cpu().numpy(), intercepts.cpu().numpy()
         return self
 
     def _pair_decisions(self, X: ArrayLike) -> torch.Tensor:

@@ -81,9 +81,8 @@ class FineTuning(lightning.LightningModule):
     def configure_optimizers(self) -> torch.optim.Optimizer:
         shears = [self.model.speech.shear, self.model.silence.shear]
         others = [parameter for name, parameter in self.model.named_parameters() if not name.endswith("shear")]
-        return torch.optim.Adam(
-            [{"params": others}, {"params": shears, "lr": self.learning_rate / 5}], self.learning_rate
-        )
+        groups: list[dict[str, Any]] = [{"params": others}, {"params": shears, "lr": self.learning_rate / 5}]
+        return torch.optim.Adam(groups, self.learning_rate)
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -110,8 +111,10 @@ class HMMTrainer:
 
         batches = class_batches(model, training, y, mixtures=self.mixtures)
         flat_start(model, batches, variance_floor=self.variance_floor)
-        schedule = {"mixtures": self.mixtures, "iterations": self.iterations, "variance_floor": self.variance_floor}
-        baum_welch(model, batches, **schedule)
+        train = partial(
+            baum_welch, model, mixtures=self.mixtures, iterations=self.iterations, variance_floor=self.variance_floor
+        )
+        train(batches)
         scores = score_sequences(model, held_out, prepared=True)
         slope, _ = calibrate(
             lambda slopes: (slopes * scores).log_softmax(-1)[None], torch.as_tensor(held_y, device=device)
@@ -123,5 +126,5 @@ class HMMTrainer:
             return finetune(
                 model, *parts, epochs=self.epochs, learning_rate=self.learning_rate, devices=self.devices, seed=seed
             )
-        baum_welch(model, class_batches(model, sequences, labels.y, mixtures=self.mixtures), **schedule)
+        train(class_batches(model, sequences, labels.y, mixtures=self.mixtures))
         return model

@@ -1,6 +1,6 @@
 """Ways to choose columns. Each sees the training rows only."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
@@ -55,7 +55,8 @@ class Sequential(Selection):
         units = [np.flatnonzero(owners == owner) for owner in dict.fromkeys(owners.tolist())]
         if len(units) > MOST_UNITS:
             raise ValueError(
-                f"{self.direction} selection takes {MOST_UNITS} {self.unit} at most, got {len(units)}: use selection=info_gain"
+                f"{self.direction} selection takes {MOST_UNITS} {self.unit} at most, got {len(units)}: "
+                "use selection=info_gain"
             )
         return units
 
@@ -82,7 +83,7 @@ class InfoGain(Selection):
     """
 
     top: int = 250
-    shares: dict[str, float] | None = None
+    shares: dict[str, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.top < 1 or (self.shares and not min(self.shares.values()) >= 0 < max(self.shares.values())):

@@ -136,11 +136,10 @@ def _decompose(x: Tensor, signs: Tensor, costs: Tensor, kernel: Kernel, toleranc
         falling = residual.masked_fill(b <= lower, torch.inf).topk(fresh, largest=False).indices
         new = torch.cat([rising, falling]).unique()
         work = torch.cat([new[~torch.isin(new, kept)], kept])
-        local = (vector[work][None, None] for vector in (lower, upper, b, residual))
-        gram = kernel.gram(x[work] @ x[work].T)[None]
-        solved = smo(
-            gram, work.new_tensor([len(work)]), *local, max(tolerance, 0.1 * float(violation)), 100 * _WORKING_SET
-        )[0][0, 0]
+        low, high, start, slope = (vector[work][None, None] for vector in (lower, upper, b, residual))
+        gram, size = kernel.gram(x[work] @ x[work].T)[None], work.new_tensor([len(work)])
+        roughly = max(tolerance, 0.1 * float(violation))
+        solved = smo(gram, size, low, high, start, slope, roughly, 100 * _WORKING_SET)[0][0, 0]
         change, b[work] = solved - b[work], solved
         moved, change = work[change != 0], change[change != 0]
         points, at_once = x[moved].T, block_rows(x, 8 * len(moved))

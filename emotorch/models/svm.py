@@ -65,7 +65,7 @@ class SVM(Fitted):
         }
         self.kernel, self.classes, self.slope = Kernel(*kernel), classes, slope
         pairs = len(class_pairs(classes))
-        shapes = dict.fromkeys(("mean", "deviation", "weight", "step"), (columns,))
+        shapes: dict[str, tuple[int, ...]] = dict.fromkeys(("mean", "deviation", "weight", "step"), (columns,))
         shapes |= {"damped": (columns, directions), "coefficients": (vectors, pairs), "intercepts": (pairs,)}
         for name, shape in shapes.items():
             self.register_buffer(name, torch.zeros(shape))
@@ -131,7 +131,7 @@ class SVMTrainer:
         for weight, results in zip(weights, decisions, strict=True):
             weighted = (z * weight) @ (z * weight).T
             for held in held_out(inner_folds(labels, seed=seed))[0]:
-                # A metric that had seen the held-out speakers would flatter them, and the probabilities would be too sure.
+                # A metric that had seen the held-out speakers would make the probabilities too sure.
                 metric = learn_metric(z[~held], labels.take(~held), weight, damp=self.damp)
                 products = metric.products(z, weight, weighted)
                 grams = torch.stack([kernel.gram(products.clone()) for kernel in kernels])

@@ -35,7 +35,7 @@ class Validation:
         self._problems = Problems(np.bincount(labels.y, minlength=self.classes).tolist(), bounds.flatten(0, 2))
 
     def decisions(self, grams: Tensor) -> Tensor:
-        """(G, costs, partitions, N, pairs) decisions on (G, N, N) kernel matrices; 0 for rows that are never left out."""
+        """(G, costs, partitions, N, pairs) decisions on (G, N, N) kernel matrices; 0 for rows never left out."""
         solution = self._problems.solve(grams, max_steps=_STEPS_A_POINT * grams.shape[-1])
         values = self._problems.decisions(grams, solution).unflatten(1, (-1, *self._held.shape[:2]))
         return (values * self._held[..., None]).sum(3)

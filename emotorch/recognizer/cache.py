@@ -41,8 +41,8 @@ def cached(key: str | None, compute: Callable[[], list[np.ndarray]]) -> list[np.
             warnings.warn(f"the cache entry {path} is damaged, and is computed again", stacklevel=2)
     arrays = compute()
     try:
-        with atomic(path) as draft, draft.open("wb") as file:
-            np.savez(file, *arrays)
+        with atomic(path) as draft, draft.open("wb") as target:
+            np.savez(target, *arrays)
     except OSError as error:
         warnings.warn(f"nothing could be cached in {path.parent}: {error.strerror}", stacklevel=2)
     with contextlib.suppress(OSError):  # another job may be trimming too

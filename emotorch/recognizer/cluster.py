@@ -9,7 +9,8 @@ import torch
 
 from emotorch.data.pieces import Piece
 from emotorch.data.workers import keep_freed_memory
-from emotorch.recognizer.pipeline import Job, Loader, Part
+from emotorch.recognizer.job import Job, Part
+from emotorch.recognizer.loader import Loader
 
 _RETRIES = 10
 _DECODERS_A_GPU = 4

@@ -12,8 +12,8 @@ from emotorch.features.contours import MEASURED, Contours
 from emotorch.features.measured import FORMANTS
 from emotorch.functional.framing import FRAME, HOP
 from emotorch.models.hmm import HMM
+from emotorch.recognizer.loader import Loader
 from emotorch.recognizer.module import Recognizer
-from emotorch.recognizer.pipeline import Loader
 from emotorch.recognizer.prediction import job_for
 
 LONGEST_S = 60
@@ -84,7 +84,8 @@ def explain(recognizer: Recognizer, clip: Clip, *, channel: int | None = None) -
     pieces, faults = loader.locate([clip])
     if pieces and pieces[0].seconds > LONGEST_S:
         raise ValueError(
-            f"{clip} lasts more than {LONGEST_S} s: find a stretch with `predict --timeline`, and give --start and --end"
+            f"{clip} lasts more than {LONGEST_S} s: find a stretch with `predict --timeline`, "
+            "and give --start and --end"
         )
     job, pieces, untimed = job_for(recognizer, pieces, loader)
     if faults := faults + untimed or (batch := loading.load(pieces, channel=channel)).faults:
@@ -95,6 +96,9 @@ def explain(recognizer: Recognizer, clip: Clip, *, channel: int | None = None) -
     features = recognizer.extractor.view(contours)
     scores = recognizer.score(features.detach())
     x = features[0][..., recognizer.columns]
+    if isinstance(recognizer.classifier, HMM):  # only the frames that it hears
+        heard, counts = recognizer.classifier.prepare(x[None], torch.tensor([len(x)]))
+        x = heard[0, : int(counts[0])]
     gradient, way = _integrated_gradients(recognizer, x.detach(), int(scores.argmax()))
 
     owners = np.array([column.group for column in recognizer.extractor.columns])[recognizer.columns.numpy()]

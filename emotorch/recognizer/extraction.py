@@ -24,7 +24,8 @@ from emotorch.features.paper_sets import VOICED_ONLY
 from emotorch.features.sets import DEFAULT_FEATURES
 from emotorch.features.settings import VERSION
 from emotorch.functional.framing import FRAME_RATE, frame_times
-from emotorch.recognizer.pipeline import Job, Loader, Part
+from emotorch.recognizer.job import Job, Part
+from emotorch.recognizer.loader import Loader
 from emotorch.recognizer.timing import Timing
 
 if TYPE_CHECKING:

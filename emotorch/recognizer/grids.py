@@ -9,7 +9,7 @@ from emotorch.alignment.aligner import Aligner
 from emotorch.alignment.syllables import Syllable, intervals_of, words_of
 from emotorch.data.clips import BadInputError, Clip, Fault
 from emotorch.data.textgrids import write_tiers
-from emotorch.recognizer.pipeline import Loader
+from emotorch.recognizer.loader import Loader
 from emotorch.recognizer.timing import Timing
 
 

@@ -26,7 +26,8 @@ def normalise_by_speaker(x: Tensor, speakers: Sequence[Hashable]) -> Tensor:
         rows.setdefault(speaker, []).append(row)
     if few := [str(speaker) for speaker, own in rows.items() if len(own) < FEWEST_CLIPS_A_SPEAKER]:
         raise ValueError(
-            f"normalize=speaker needs {FEWEST_CLIPS_A_SPEAKER} clips or more of each speaker, and these have fewer: {', '.join(few)}"
+            f"normalize=speaker needs {FEWEST_CLIPS_A_SPEAKER} clips or more of each speaker, "
+            f"and these have fewer: {', '.join(few)}"
         )
     parts = [(x[own], x[own].mean(0)) for own in rows.values()]
     scaled = [(own - mean) / (own.var(0, correction=0) + (1e-4 * mean) ** 2 + 1e-8).sqrt() for own, mean in parts]

@@ -9,9 +9,10 @@ import torch
 from emotorch.data.clips import Clip, Fault
 from emotorch.data.pieces import Piece, chunks
 from emotorch.features.extractor import Extractor
+from emotorch.recognizer.job import Job
+from emotorch.recognizer.loader import Loader
 from emotorch.recognizer.module import Features, Recognizer
 from emotorch.recognizer.pauses import stretches
-from emotorch.recognizer.pipeline import Job, Loader
 from emotorch.recognizer.timing import Timing
 
 

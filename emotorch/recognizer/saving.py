@@ -93,9 +93,13 @@ def load(path: str | os.PathLike[str], *, sample_rate: int = SAMPLE_RATE, encode
                 module.load_state_dict(
                     {name.removeprefix(prefix): x for name, x in tensors.items() if name.startswith(prefix)}
                 )
-        settings = asdict(FrontEnd(**description["front_end"])) | ({"encoder": encoder} if encoder else {})
+        settings: dict[str, Any] = asdict(FrontEnd(**description["front_end"])) | (
+            {"encoder": encoder} if encoder else {}
+        )
         features, names = description["features"], description["column_names"]
-        rest = {key: description[key] for key in ("classes", "normalize", "about")} | {"columns": tensors["columns"]}
+        rest: dict[str, Any] = {key: description[key] for key in ("classes", "normalize", "about")} | {
+            "columns": tensors["columns"]
+        }
         if len(rest["classes"]) != classifier.classes:
             raise ValueError("its classes are not its classifier's")
     except NotImplementedError:

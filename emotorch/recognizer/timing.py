@@ -16,7 +16,8 @@ from emotorch.data.pieces import Piece
 from emotorch.data.textgrids import read_tiers
 from emotorch.features.extractor import Extractor
 from emotorch.features.segments import Segments
-from emotorch.recognizer.pipeline import Job, Loader
+from emotorch.recognizer.job import Job
+from emotorch.recognizer.loader import Loader
 
 _OVERHANG_S = 0.1
 

@@ -63,7 +63,8 @@ def explanation_page(explanation: Explanation, recognizer: Recognizer, *, name: 
     )
     page.heading("What moved the decision")
     page.text(
-        f"Each feature group's share of the change in the log odds of “{winner}”, from an average training clip to this one, "
+        f"Each feature group's share of the change in the log odds of “{winner}”, "
+        "from an average training clip to this one, "
         "by integrated gradients. Blue speaks for it and red against."
     )
     largest = max(map(abs, explanation.groups.values())) + 1e-9
@@ -76,12 +77,14 @@ def explanation_page(explanation: Explanation, recognizer: Recognizer, *, name: 
     page.heading("Where in time")
     page.figure(
         explanation_figure(explanation),
-        "Above, the spectrogram with F1 to F3 and pitch. Below, for the groups that mattered most, the moments at which "
+        "Above, the spectrogram with F1 to F3 and pitch. Below, for the groups that mattered most, "
+        "the moments at which "
         "a small change of the sound would move the decision most, from its gradients.",
     )
     page.notes(
         [
-            "This explains the model, not the speaker. The model tells which of its training labels the clip sounds like, which is not what anyone felt."
+            "This explains the model, not the speaker. The model tells which of its training labels the clip "
+            "sounds like, which is not what anyone felt."
         ]
     )
     return page

@@ -37,14 +37,16 @@ def rankings_page(rankings: Rankings, *, corpus: str, clips: int, command: str) 
     page = Page(f"Feature rankings on {corpus}", f"{len(rankings.names)} columns, {clips} clips")
     page.notes(
         [
-            "These recalls guided the search, so they are optimistic. For a figure to report, run `emotorch train` with selection, which repeats the search inside each training fold."
+            "These recalls guided the search, so they are optimistic. For a figure to report, "
+            "run `emotorch train` with selection, which repeats the search inside each training fold."
         ]
         * bool(rankings.searches)
     )
     if rankings.searches:
         page.heading("Sequential search")
         page.text(
-            "Each random partition of the speakers into five folds has a search of its own, scored by the mean recall of a Gaussian SVM. Their rankings are joined by vote."
+            "Each random partition of the speakers into five folds has a search of its own, "
+            "scored by the mean recall of a Gaussian SVM. Their rankings are joined by vote."
         )
         table = rankings.unit_table()
         ranks = [f"{direction}_rank" for direction in rankings.searches]
@@ -64,7 +66,8 @@ def rankings_page(rankings: Rankings, *, corpus: str, clips: int, command: str) 
         best = max(ranking.recalls.mean(0).max() for ranking in rankings.searches.values())
         page.figure(
             canvas,
-            f"Cross-validated recall as the best units are included; at most {percent(best)}. Dotted lines are single partitions.",
+            f"Cross-validated recall as the best units are included; at most {percent(best)}. "
+            "Dotted lines are single partitions.",
         )
     if len(rankings.searches) == 2:
         add_rank_against_rank(page, rankings)

@@ -25,7 +25,8 @@ def _model(facts: dict[str, Any]) -> str:
         )
         covariance = "full" if settings["covariance"] == "full" else "diagonal"
         return (
-            f"Each class is a left-to-right HMM of {settings['states']} states with {settings['mixtures']} Gaussians each "
+            f"Each class is a left-to-right HMM of {settings['states']} states with {settings['mixtures']} "
+            "Gaussians each "
             f"({covariance} covariance), trained by Baum-Welch{tuning}."
         )
     kernel, gamma = final["kernel"][:2]
@@ -58,9 +59,12 @@ def _method(page: Page, facts: dict[str, Any]) -> None:
         f"The features are {facts['features']} ({facts['columns']} columns). {_model(facts)}{_selection(facts)}{copies}"
     )
     page.text(
-        "Whatever is learnt or tuned, from scaling to calibration, was learnt inside each training fold. UAR, the unweighted "
-        f"average recall, is the mean over the classes of the share of their clips that was recognised. The intervals resample "
-        f"{facts['intervals_resample']}. The binomial interval of the accuracy, which takes all clips as independent, is "
+        "Whatever is learnt or tuned, from scaling to calibration, was learnt inside each training fold. UAR, "
+        "the unweighted "
+        "average recall, is the mean over the classes of the share of their clips that was recognised. "
+        "The intervals resample "
+        f"{facts['intervals_resample']}. The binomial interval of the accuracy, "
+        "which takes all clips as independent, is "
         f"{_range(facts['accuracy_binomial_interval'])}."
     )
 

@@ -43,7 +43,7 @@ def _path(dtype, states, dimensions):
 def _dips(dtype):
     values = torch.rand(2, 9, 70, dtype=dtype) + 0.1
     values[0, 0], values[0, 1], values[..., 0] = 0, torch.arange(70).mul(0.2).sin().abs(), 0
-    return values, torch.rand(70, dtype=dtype).index_fill(0, torch.arange(8), amdf.NO_DIP), 5
+    return values, torch.rand(70, dtype=dtype).index_fill(0, torch.arange(8), amdf.NO_DIP), 5, 0.125
 
 
 def _signal(dtype):

@@ -76,7 +76,7 @@ def difference_gradient(x: Tensor, weights: Tensor, step: int, lags: Tensor, gra
 
 
 @compiled
-def _dips(start: int, stop: int, amdf: ndarray, bias: ndarray, lag: ndarray, depth: ndarray) -> None:
+def _dips(start: int, stop: int, amdf: ndarray, bias: ndarray, least: float, lag: ndarray, depth: ndarray) -> None:
     lags, count = amdf.shape[1], lag.shape[1]
     squares, rank, dips = np.empty(lags, amdf.dtype), np.empty(count), np.empty(lags, np.int32)
     for frame in range(start, stop):
@@ -97,7 +97,7 @@ def _dips(start: int, stop: int, amdf: ndarray, bias: ndarray, lag: ndarray, dep
             left, centre, right = squares[k - 1], squares[k], squares[k + 1]
             bend = max(left - 2 * centre + right, 1e-6)
             offset = 0.5 * (left - right) / bend
-            lowest = np.sqrt(max(centre + 0.25 * offset * (right - left), 1e-4))
+            lowest = np.sqrt(max(centre + 0.25 * offset * (right - left), least * least))
             place = count
             while place and lowest + bias[k] < rank[place - 1]:
                 place -= 1
@@ -108,7 +108,7 @@ def _dips(start: int, stop: int, amdf: ndarray, bias: ndarray, lag: ndarray, dep
                 rank[place], lag[frame, place], depth[frame, place] = lowest + bias[k], k + offset, lowest
 
 
-def deepest_dips(amdf: Tensor, bias: Tensor, count: int) -> tuple[Tensor, Tensor]:
+def deepest_dips(amdf: Tensor, bias: Tensor, count: int, least: float) -> tuple[Tensor, Tensor]:
     lag, depth = amdf.new_empty(2, amdf.shape[0] * amdf.shape[1], count)
-    launch(_dips, len(lag), 8 * amdf.numel(), amdf.flatten(0, 1), bias, lag, depth)
+    launch(_dips, len(lag), 8 * amdf.numel(), amdf.flatten(0, 1), bias, least, lag, depth)
     return lag.view(*amdf.shape[:2], count), depth.view(*amdf.shape[:2], count)

@@ -20,7 +20,7 @@ def _search(start: int, stop: int, cost: ndarray, position: ndarray, switch: flo
         for k in range(states):
             total[k] = cost[row, 0, k] + (switch if k else 0)
         for t in range(1, count):
-            leader = total.argmin()
+            leader = int(total.argmin())
             for k in range(states):
                 before[k] = total[k] - total[leader]
             for k in range(states):

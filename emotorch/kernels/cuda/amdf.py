@@ -80,6 +80,7 @@ def _dips(
     bias: tl.tensor,
     lag_out: tl.tensor,
     depth_out: tl.tensor,
+    least: float,
     frames: int,
     lags: int,
     COUNT: tl.constexpr,
@@ -98,7 +99,7 @@ def _dips(
     right = after * (lag + 1) / (total + after + 1e-30)
     left, centre, right = left * left, centre * centre, right * right
     offset = 0.5 * (left - right) / tl.maximum(left - 2 * centre + right, 1e-6)
-    depth = tl.sqrt(tl.maximum(centre + 0.25 * offset * (right - left), 1e-4))
+    depth = tl.sqrt(tl.maximum(centre + 0.25 * offset * (right - left), least * least))
     rank = tl.where(interior & (centre < left) & (centre <= right), depth + tl.load(bias + lag, lag < lags, 0), _NO_DIP)
     for n in tl.static_range(COUNT):
         lowest, best = tl.min(rank, 1, return_indices=True)
@@ -116,9 +117,11 @@ def _dips(
         rank = tl.where(chosen, _NO_DIP, rank)
 
 
-def deepest_dips(amdf: Tensor, bias: Tensor, count: int) -> tuple[Tensor, Tensor]:
+def deepest_dips(amdf: Tensor, bias: Tensor, count: int, least: float) -> tuple[Tensor, Tensor]:
     lag, depth = (amdf.new_empty(*amdf.shape[:2], count) for _ in range(2))
     frames, lags = amdf.shape[0] * amdf.shape[1], amdf.shape[2]
     with on_device_of(amdf):
-        _dips[triton.cdiv(frames, 4),](amdf, bias, lag, depth, frames, lags, count, 4, triton.next_power_of_2(lags))
+        _dips[triton.cdiv(frames, 4),](
+            amdf, bias, lag, depth, least, frames, lags, count, 4, triton.next_power_of_2(lags)
+        )
     return lag, depth

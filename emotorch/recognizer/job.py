@@ -1,9 +1,8 @@
 """From clips to their features, on all cores or on a GPU, a part at a time."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,24 +10,17 @@ import torch
 from torch import Tensor
 
 from emotorch.data import pieces as loading
-from emotorch.data.clips import Clip, Fault
+from emotorch.data.clips import Fault
 from emotorch.data.pieces import Batch, Piece, chunks
-from emotorch.data.workers import default_workers, parallel_map
+from emotorch.data.workers import parallel_map
 from emotorch.features.contours import MEASURED, Contours
-from emotorch.features.extractor import CPU_BATCH_S, GPU_BATCH_S, Extractor, buckets
+from emotorch.features.extractor import Extractor
+from emotorch.features.perturbation import Perturbation
 from emotorch.features.segments import Segments
-from emotorch.functional.devices import choose_device
 from emotorch.functional.framing import SAMPLE_RATE
+from emotorch.recognizer.loader import Loader
 
 LONGEST_CLIP_HOURS = 3  # for features of a whole clip, whose contours are held at once
-
-_PART_S = {"cpu": 1800, "cuda": 8 * GPU_BATCH_S}
-_PART_CLIPS = 20_000
-_FILES_A_TASK = 256
-_FILES_WORTH_WORKERS = 1000
-_SECONDS_WORTH_A_WORKER = 100
-
-Progress = Callable[[float, float], None]
 
 
 class Part(NamedTuple):
@@ -37,74 +29,6 @@ class Part(NamedTuple):
     pieces: list[Piece]
     values: list[np.ndarray]
     faults: list[Fault]
-
-
-@dataclass
-class Loader:
-    """How audio is read and where it is analysed.
-
-    Attributes:
-        workers: processes; on the CPU they also compute, and for a GPU they decode.
-        channel: to read, counted from 0; None mixes all.
-        progress: is told the seconds of audio done and their total.
-    """
-
-    device: torch.device = field(default_factory=lambda: choose_device(None))
-    workers: int = field(default_factory=default_workers)
-    channel: int | None = None
-    progress: Progress | None = None
-
-    @staticmethod
-    def of(device: str | None, workers: int | None, channel: int | None) -> "Loader":
-        """From a user's options, any of which may be left open."""
-        if workers is not None and workers < 0:
-            raise ValueError(f"workers must be 0 or more, got {workers}")
-        return Loader(choose_device(device), default_workers() if workers is None else workers, channel)
-
-    def locate(self, clips: Sequence[Clip]) -> tuple[list[Piece], list[Fault]]:
-        """Reads every header, so that missing and unreadable files are known before any work."""
-        groups = _groups(list(enumerate(clips)))
-        workers = self.workers if len(clips) > _FILES_WORTH_WORKERS else 1
-        found = list(
-            itertools.chain(*parallel_map(partial(loading.locate, channel=self.channel), groups, workers=workers))
-        )
-        return [x for x in found if isinstance(x, Piece)], [x for x in found if isinstance(x, Fault)]
-
-    def digests(self, pieces: Sequence[Piece]) -> list[str | Fault]:
-        """Decodes every piece to a hash of its sound."""
-        digest = partial(loading.digests, channel=self.channel)
-        return list(itertools.chain(*parallel_map(digest, _groups(pieces), workers=self.workers_for(pieces, 10))))
-
-    def workers_for(self, pieces: Iterable[Piece], ease: float = 1) -> int:
-        return min(self.workers, int(sum(piece.seconds for piece in pieces) / _SECONDS_WORTH_A_WORKER / ease))
-
-    def plan(self, pieces: Iterable[Piece]) -> list[list[Piece]]:
-        """Consecutive pieces in parts: the unit within which they are sorted by length, and of saved work."""
-        parts: list[list[Piece]] = []
-        seconds = np.inf
-        for piece in pieces:
-            if seconds > _PART_S[self.device.type] or len(parts[-1]) == _PART_CLIPS:
-                parts.append([])
-                seconds = 0
-            parts[-1].append(piece)
-            seconds += piece.seconds
-        return parts
-
-    def batches(self, part: Sequence[Piece]) -> list[list[Piece]]:
-        """A part's pieces, bucketed by sample rate and length."""
-        budget, batches = CPU_BATCH_S if self.device.type == "cpu" else GPU_BATCH_S, []
-        for rate in sorted({piece.info.sample_rate for piece in part}):
-            alike = [piece for piece in part if piece.info.sample_rate == rate]
-            batches += [[piece] for piece in alike if piece.is_long]
-            alike = [piece for piece in alike if not piece.is_long]
-            batches += [
-                [alike[n] for n in group] for group in buckets([p.stop - p.start for p in alike], budget * rate)
-            ]
-        return batches
-
-
-def _groups(items: Sequence[Piece] | Sequence[tuple[int, Clip]]) -> list:  # type: ignore[type-arg]
-    return [items[n : n + _FILES_A_TASK] for n in range(0, len(items), _FILES_A_TASK)]
 
 
 @dataclass
@@ -120,7 +44,7 @@ class Job:
     extractor: Extractor
     loader: Loader
     segments: Mapping[int, Segments] = field(default_factory=dict)
-    perturb: Callable[[Tensor, Tensor], tuple[Tensor, Tensor]] | None = None
+    perturb: Perturbation | None = None
 
     def _load(self, pieces: list[Piece]) -> Batch | Piece:
         """A clip too long to load at once is passed on as it is."""
@@ -129,7 +53,7 @@ class Job:
     def _features(self, batch: Batch) -> list[np.ndarray]:
         waveforms, lengths = batch.resampled(self.loader.device)
         if self.perturb:
-            waveforms, lengths = self.perturb(waveforms, lengths)
+            waveforms, lengths = self.perturb.apply(waveforms, lengths)
         segments = Segments.join([self.segments[piece.row] for piece in batch.pieces]) if self.segments else None
         values = self.extractor(waveforms, lengths, segments).cpu().numpy()
         if not self.extractor.per_frame:
@@ -196,7 +120,8 @@ class Job:
             return
         results = self._results(itertools.chain(*batches), self.loader.workers_for(itertools.chain(*parts)))
         for group in batches:
-            rows, faults = [], []
+            rows: list[tuple[Piece, np.ndarray]] = []
+            faults: list[Fault] = []
             for batch, result in zip(group, results, strict=False):
                 rows += zip(result.pieces, result.values, strict=True)
                 faults += result.faults
@@ -209,5 +134,9 @@ class Job:
 
     def all(self, pieces: Iterable[Piece]) -> Part:
         """The features of all the pieces at once."""
-        parts = list(self.run(self.loader.plan(pieces)))
-        return Part(*([item for part in parts for item in part[n]] for n in range(3)))
+        whole = Part([], [], [])
+        for part in self.run(self.loader.plan(pieces)):
+            whole.pieces.extend(part.pieces)
+            whole.values.extend(part.values)
+            whole.faults.extend(part.faults)
+        return whole

@@ -1,0 +1,55 @@
+import os
+
+import pytest
+import torch
+
+from emotorch.cli.main import main
+from emotorch.data.synthetic import write_corpus
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_cache(tmp_path_factory):
+    os.environ["EMOTORCH_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ.pop("EMOTORCH_TRACEBACK", None)
+    if "PYTEST_XDIST_WORKER" in os.environ:  # the other test processes have the other cores
+        torch.set_num_threads(1)
+
+
+@pytest.fixture(autouse=True)
+def _seed():
+    torch.manual_seed(0)
+
+
+@pytest.fixture(scope="session")
+def manifest(tmp_path_factory):
+    """Five synthetic speakers, with two takes of each of five emotions."""
+    return write_corpus(tmp_path_factory.mktemp("corpus"), speakers=5, takes=2, seed=1)
+
+
+@pytest.fixture(scope="session")
+def trained(manifest, tmp_path_factory):
+    """A function from overrides to the folder of a finished run, each of which is trained once."""
+    runs = {}
+
+    def train(*overrides):
+        if overrides not in runs:
+            runs[overrides] = tmp_path_factory.mktemp("run")
+            assert main(["train", str(manifest), f"output={runs[overrides]}", *overrides]) == 0
+        return runs[overrides]
+
+    return train
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs a command in this process, and returns its status, output and messages."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        try:
+            status = main(list(map(str, arguments)))
+        except SystemExit as stop:
+            status = stop.code
+        return status, *capsys.readouterr()
+
+    return run

@@ -1,0 +1,122 @@
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+import soundfile
+import torch
+
+import emotorch
+from emotorch import functional as F
+from emotorch.data import synthetic
+from emotorch.recognizer import explanation, saving
+from emotorch.recognizer.pauses import stretches
+from tests.helpers import PLAIN_HMM, SVM59, edited, outside, ragged, read_csv, real_clips, speech, write
+
+BOTH = pytest.mark.parametrize("overrides", [SVM59, PLAIN_HMM], ids=["svm", "hmm"])
+
+
+@BOTH
+def test_predict_and_the_loaded_module_agree(overrides, trained, manifest, tmp_path, cli):
+    run = trained(*overrides)
+    assert cli("predict", run / "model", manifest, "-o", tmp_path / "p.csv")[0] == 0
+    table, model = read_csv(tmp_path / "p.csv"), emotorch.load(run)
+    assert list(table.columns) == ["file", "predicted", *model.classes]
+    assert (table.predicted == read_csv(manifest).emotion).mean() > 0.7
+    clips = [torch.from_numpy(soundfile.read(manifest.parent / file, dtype="float32")[0]) for file in table.file[::10]]
+    np.testing.assert_allclose(model(*ragged(clips)).exp(), table[model.classes][::10], atol=2e-3)
+    np.testing.assert_allclose(model.half()(clips[0][None]).exp(), table[model.classes][:1], atol=2e-3)
+    faster = F.resample(clips[0][None], sample_rate=16000, target_rate=44100)
+    np.testing.assert_allclose(emotorch.load(run, sample_rate=44100)(faster).exp(), table[model.classes][:1], atol=0.05)
+
+
+@pytest.mark.parametrize("kind", ["svm", "hmm"])
+def test_on_real_clips_a_step_along_the_gradient_moves_the_score(kind, trained):
+    model = emotorch.load("emodb" if kind == "svm" else trained(*PLAIN_HMM))
+    for clip in real_clips(60):
+        x = torch.tensor(clip, dtype=torch.float32)[None].requires_grad_()
+        chosen = int(model(x).argmin())
+        (gradient,) = torch.autograd.grad(model(x)[0, chosen], x)
+        step = 0.01 * gradient / gradient.square().sum()
+        assert model(x - step)[0, chosen] < model(x)[0, chosen] < model(x + step)[0, chosen]
+
+
+def test_the_starter_model_is_small_knows_emodb_and_ignores_gain_and_silence(cli):
+    assert sum(path.stat().st_size for path in (saving.STARTERS / "emodb").iterdir()) < 5e6
+    model, x = emotorch.load("emodb"), speech()[None]
+    torch.testing.assert_close(
+        model(torch.nn.functional.pad(0.01 * x, (7777, 12345))).exp(), model(x).exp(), atol=5e-3, rtol=0
+    )
+    assert cli("predict", "emodb", outside("emodb/wav/03a01Wa.wav"))[1].splitlines()[1].split()[1] == "anger"
+
+
+def rewrite(folder, **changes):
+    (folder / "model.json").write_text(json.dumps(json.loads((folder / "model.json").read_text()) | changes))
+
+
+@pytest.mark.parametrize(
+    ("harm", "message"),
+    [
+        (lambda folder: rewrite(folder, format=2), "newer format"),
+        (lambda folder: rewrite(folder, classes=["a"]), "damaged"),
+        (lambda folder: (folder / "model.json").write_text("{"), "damaged"),
+        (lambda folder: (folder / "weights.safetensors").write_bytes(b"x"), "damaged"),
+        (lambda folder: (folder / "weights.safetensors").unlink(), "damaged"),
+        (lambda folder: (folder / "model.json").unlink(), "no model.json"),
+    ],
+)
+def test_a_model_that_cannot_be_used_gets_one_clear_line(harm, message, trained, manifest, tmp_path, cli):
+    harm(folder := shutil.copytree(trained(*SVM59) / "model", tmp_path / "model"))
+    status, _, messages = cli("predict", folder, manifest)
+    assert (status, message in messages, messages.count("\n")) == (1, True, 1)
+
+
+def test_speaker_normalisation_is_named_and_needs_speakers(trained, manifest, tmp_path, cli):
+    run = trained(*SVM59, "normalize=speaker")
+    assert "normalize=speaker" in (run / "report.html").read_text()
+    assert cli("predict", run, manifest, "-o", tmp_path / "all.csv")[0] == 0
+    one = edited(manifest, tmp_path / "one.csv", lambda table: table[:10].drop(columns="speaker"))
+    assert "--speaker" in cli("predict", run, one)[2]
+    assert cli("predict", run, one, "--speaker", "anna", "-o", tmp_path / "anna.csv")[0] == 0
+    np.testing.assert_allclose(
+        read_csv(tmp_path / "anna.csv").iloc[:, 2:], read_csv(tmp_path / "all.csv").iloc[:10, 2:], atol=5e-3
+    )
+    assert "5 clips or more" in cli("predict", run, read_csv(one).file[0], "--speaker", "anna")[2]
+
+
+def test_a_timeline_has_a_row_for_each_sentence_and_a_plot(trained, tmp_path, cli):
+    rng, moods = np.random.default_rng(0), ["sad", "angry", "sad", "angry"]
+    parts = [
+        part
+        for mood in moods
+        for part in (rng.normal(0, 1e-4, 16000), synthetic.sentence(rng, synthetic.EMOTIONS[mood], pitch_hz=115)[0])
+    ]
+    path, edges = write(tmp_path / "talk.wav", np.concatenate(parts)), np.cumsum(list(map(len, parts))) / 16000
+    assert cli("predict", trained(*SVM59), path, "--timeline", "-o", tmp_path / "t.csv")[0] == 0
+    table = pd.read_csv(tmp_path / "t.csv")
+    np.testing.assert_allclose(table[["start", "end"]], edges.reshape(-1, 2), atol=0.2)
+    assert (table.angry + table.happy > 0.5).tolist() == [False, True, False, True]
+    assert (tmp_path / "t.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_speech_without_pauses_is_cut_where_it_is_quietest():
+    energy = np.ones(1600)
+    energy[690:710] = 0
+    assert stretches(energy, energy > -1) == [(0, 7), (7, 16.02)]
+
+
+@BOTH
+def test_an_explanation_adds_up_to_the_decision_and_points_at_the_speech(overrides, trained, tmp_path, cli):
+    path = write(tmp_path / "<b>.wav", np.r_[np.zeros(16000), speech()], subtype="FLOAT")
+    model = emotorch.load(trained(*overrides))
+    found = explanation.explain(model, explanation.Clip("a", str(path)))
+    assert set(found.groups) == set(model.extractor.groups)
+    assert all(course[:90].sum() < 0.1 * course.sum() + 1e-9 for course in found.course.values())
+    if overrides == SVM59:
+        average, winner = model.classifier(model.classifier.mean[None]).exp()[0], found.probabilities.argmax()
+        change = torch.tensor(found.probabilities[winner]).logit() - average[winner].logit()
+        assert sum(found.groups.values()) == pytest.approx(float(change), abs=0.05)
+    assert cli("explain", trained(*overrides), path, "-o", tmp_path / "why.html")[0] == 0
+    page = (tmp_path / "why.html").read_text()
+    assert ("<audio" in page, "&lt;b&gt;.wav" in page, "<b>.wav" in page) == (True, True, False)
