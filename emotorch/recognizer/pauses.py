@@ -8,6 +8,7 @@ from emotorch.functional.framing import FRAME_RATE
 
 # In frames. The gap is between voiced frames, so it holds the consonants on both sides of a pause.
 _GAP, _MARGIN = 55, 25
+_SHORT_PAUSE = 35
 _FEWEST_VOICED = 15
 _SHORTEST, _LONGEST = 150, 1000
 
@@ -25,5 +26,11 @@ def stretches(log_energy: np.ndarray, voiced: np.ndarray) -> list[tuple[float, f
     """Start and end in seconds of each stretch of speech, from (T,) contours."""
     frames, quietness = np.flatnonzero(voiced), -np.convolve(log_energy, np.ones(20), "same")
     runs = [run for run in np.split(frames, np.flatnonzero(np.diff(frames) > _GAP) + 1) if len(run) >= _FEWEST_VOICED]
-    spans = [(max(0, run[0] - _MARGIN), min(len(voiced) + 2, run[-1] + _MARGIN)) for run in runs]
+    spans: list[tuple[int, int]] = []
+    for run in runs:
+        start, stop = max(0, run[0] - _MARGIN), min(len(voiced) + 2, run[-1] + _MARGIN)
+        # A word or two says little, so it joins its neighbour across a short pause.
+        if spans and start - spans[-1][1] < _SHORT_PAUSE and min(stop - start, spans[-1][1] - spans[-1][0]) < _SHORTEST:
+            start = spans.pop()[0]
+        spans.append((start, stop))
     return [(start / FRAME_RATE, stop / FRAME_RATE) for span in spans for start, stop in _cut_long(quietness, *span)]

@@ -46,7 +46,8 @@ def _selection(facts: dict[str, Any]) -> str:
         else "Information gain"
     )
     final = facts["final_model"]
-    return f" {method} chose the columns; on all the clips it keeps {final['columns']}, from these groups: {', '.join(final['groups'])}."
+    groups = ", ".join(final["groups"])
+    return f" {method} chose the columns; on all the clips it keeps {final['columns']}, from these groups: {groups}."
 
 
 def _method(page: Page, facts: dict[str, Any]) -> None:
