@@ -71,6 +71,7 @@ def scikit_learn(x: np.ndarray, y: np.ndarray, speakers: np.ndarray) -> tuple[fl
 def main() -> None:
     parser = common.parser(__doc__)
     parser.add_argument("corpora", nargs="*", default=["emodb", "ravdess"])
+    parser.add_argument("--skip", nargs="*", default=[], help="overrides of the rows to leave out")
     args = parser.parse_args()
     print(common.machine())
     for name in args.corpora:
@@ -86,7 +87,7 @@ def main() -> None:
                 rows.append(
                     [f"{label}, `features=table.csv`", train(corpus, [f"features={path}"], Path(folder, "run"))[0], ""]
                 )
-            for overrides in OURS:
+            for overrides in (row for row in OURS if row not in args.skip):
                 score, seconds = train(corpus, overrides.split(), Path(folder, "run"))
                 rows.append([f"`{overrides}`" if overrides else "The defaults", score, f"{seconds:.0f}"])
         common.table(name, ["Features and model", "UAR %", "Seconds"], rows)

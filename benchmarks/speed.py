@@ -27,7 +27,7 @@ def _ratio(seconds: float, ours: float, theirs: float) -> str:
     return f"{seconds / theirs:,.0f} ({theirs / ours:.1f}x)"
 
 
-def from_files(talk: np.ndarray, folder: Path, total: float) -> None:
+def from_files(talk: np.ndarray, folder: Path, total: float, match: str) -> None:
     rng = np.random.default_rng(0)
     sentences = rng.uniform(1.5, 6.5, int(total / 4))
     shapes = {
@@ -41,7 +41,8 @@ def from_files(talk: np.ndarray, folder: Path, total: float) -> None:
         "16 kHz FLAC": (sentences, 16000, ".flac"),
         "44.1 kHz MP3": (sentences, 44100, ".mp3"),
     }
-    rows = []
+    rows, notes = [], []
+    shapes = {name: shape for name, shape in shapes.items() if match in name}
     for n, (name, (lengths, rate, suffix)) in enumerate(shapes.items()):
         paths, audio = inputs.write_clips(folder / str(n), talk, lengths, rate=rate, suffix=suffix), sum(lengths)
         row: list[object] = [name]
@@ -53,12 +54,14 @@ def from_files(talk: np.ndarray, folder: Path, total: float) -> None:
             ours = common.seconds(lambda: emotorch.extract(paths[0].parent, device="cpu", **options))
             peer(folder / "warm" / "000000.wav")
             row += [f"{audio / ours:,.0f}", _ratio(audio, ours, peers.on_all_cores(peer, paths, warm=False)[1])]
-            if n == 0 and peer is peers.egemaps:
-                numpy_row = _ratio(audio, ours, peers.on_all_cores(peers.numpy_reference, paths)[1])
+            if name.startswith("Sentences") and peer is peers.egemaps:
+                notes.append(
+                    f"The numpy reference: {_ratio(audio, ours, peers.on_all_cores(peers.numpy_reference, paths)[1])}"
+                )
         rows.append(row)
     header = ["Input", "`utterance59`", "eGeMAPSv02", "`extended`", "ComParE 2016", "Pitch and formants", "Praat"]
     common.table("From files", header, rows)
-    print(f"\nThe numpy reference, on the first input: {numpy_row}.")
+    print("", *notes, sep="\n")
 
 
 def resident(talk: np.ndarray, device: str, seconds: int) -> list[list[str]]:
@@ -133,7 +136,8 @@ def start_up(clip: Path, folder: Path) -> None:
 
 def main() -> None:
     parser = common.parser(__doc__)
-    parser.add_argument("--seconds", type=float, default=1200, help="of audio in each input")
+    parser.add_argument("--seconds", type=float, default=600, help="of audio in each input")
+    parser.add_argument("--match", default="", help="only the inputs whose name holds this")
     parser.add_argument("--only", choices=("files", "resident", "start-up"))
     args = parser.parse_args()
     talk = inputs.speech(args.data)
@@ -141,7 +145,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         (clip,) = inputs.write_clips(Path(name, "warm"), talk, [3.0])
         if args.only in (None, "files"):
-            from_files(talk, Path(name), args.seconds)
+            from_files(talk, Path(name), args.seconds, args.match)
         if args.only in (None, "resident"):
             common.table(
                 "Resident tensors, CPU",

@@ -11,7 +11,7 @@ from matplotlib.patches import Ellipse
 from emotorch.data.workers import parallel_map
 from emotorch.evaluation.examples import Examples
 from emotorch.evaluation.metrics import uar
-from emotorch.evaluation.protocols import SpeakerDependent, SpeakerIndependent
+from emotorch.evaluation.protocols import SpeakerDependent
 from emotorch.evaluation.recipe import Recipe
 from emotorch.features.settings import FrontEnd
 from emotorch.models.base import moments
@@ -225,7 +225,7 @@ def experiments(study: Study) -> None:
     protocols = {}
     for name, protocol in (
         ("Speaker-dependent", SpeakerDependent()),
-        ("Speaker-independent", SpeakerIndependent(3 if study.quick else None)),
+        ("Speaker-independent", study.independent),
     ):
         fold = protocol.divide(study.corpus, seed=0).fold
         workers = study.loader.workers if study.loader.device.type == "cpu" else 1

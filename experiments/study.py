@@ -11,7 +11,7 @@ from emotorch.data.workers import keep_freed_memory
 from emotorch.evaluation.corpus import Reading
 from emotorch.evaluation.cross_validation import cross_validate
 from emotorch.evaluation.examples import Examples
-from emotorch.evaluation.protocols import Protocol
+from emotorch.evaluation.protocols import Protocol, SpeakerIndependent
 from emotorch.evaluation.recipe import Recipe
 from emotorch.evaluation.run import Run, check_free, summarise
 from emotorch.recognizer.loader import Loader
@@ -25,6 +25,7 @@ class Study:
         check_free(args.output, ["index.html"], overwrite=False)
         keep_freed_memory()
         self.folder, self.quick, self.loader = args.output, args.quick, Loader.of(args.device, None, None)
+        self.independent = SpeakerIndependent(args.folds or (2 if args.quick else None))
         self.corpus = Reading(encoding=args.encoding).read(args.data, self.loader)
         speakers = len(set(self.corpus.column("speaker")))
         self.page = Page(
@@ -55,6 +56,7 @@ def main(title: str, description: str | None, experiments: Callable[[Study], Non
     parser.add_argument("data", nargs="?", metavar="DATA", help="a manifest or a corpus's folder (default: synthetic)")
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
     parser.add_argument("--quick", action="store_true", help="fewer folds, partitions and mixtures")
+    parser.add_argument("--folds", type=int, help="of speakers (default: one a speaker, twelve at most)")
     parser.add_argument("--encoding", default="utf-8")
     parser.add_argument("--device")
     try:

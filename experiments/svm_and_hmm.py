@@ -7,7 +7,6 @@ import torch
 
 from emotorch.data.sheets import number
 from emotorch.evaluation.examples import Examples
-from emotorch.evaluation.protocols import SpeakerIndependent
 from emotorch.evaluation.rankings import rank_features
 from emotorch.evaluation.recipe import Recipe
 from emotorch.evaluation.run import Run
@@ -33,7 +32,7 @@ def svm_recipe(side: str, kernel: str = "rbf") -> Recipe:
 
 
 def classifiers(study: Study) -> dict[str, Run]:
-    protocol, mixtures = SpeakerIndependent(2 if study.quick else None), 2 if study.quick else 16
+    protocol, mixtures = study.independent, 2 if study.quick else 16
     study.page.heading("Kernels")
     runs = {(kernel, side): study.run(svm_recipe(side, kernel), protocol) for kernel in KERNELS for side in SIDES}
     best = study.run(Recipe(augment=0 if study.quick else None), protocol)

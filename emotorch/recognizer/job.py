@@ -18,6 +18,7 @@ from emotorch.features.extractor import Extractor
 from emotorch.features.perturbation import Perturbation
 from emotorch.features.segments import Segments
 from emotorch.functional.framing import SAMPLE_RATE
+from emotorch.functional.threads import map_batches
 from emotorch.recognizer.loader import Loader
 
 LONGEST_CLIP_HOURS = 3  # for features of a whole clip, whose contours are held at once
@@ -74,25 +75,24 @@ class Job:
         parts = [Batch(batch.pieces[half], batch.waveforms[half], batch.lengths[half], []) for half in halves]
         return [values for part in parts for values in self._features_that_fit(part)]
 
+    def _chunk_streams(self, chunk: Piece) -> dict[str, Tensor]:
+        batch = loading.load([chunk], channel=self.loader.channel)
+        if batch.faults:
+            raise ValueError(batch.faults[0].cause)
+        waveforms, lengths = batch.resampled(self.loader.device)
+        contours = self.extractor.contours(waveforms[:, : int(lengths[0])], None)
+        return {name: contours[name][:, slice(*chunk.keep)].clone() for name in MEASURED}
+
     def _stitched(self, piece: Piece) -> Part:
         """Features of a long clip as a whole, from the joined contours of its chunks."""
-        streams: dict[str, list[Tensor]] = {name: [] for name in MEASURED}
         try:
             if piece.seconds > 3600 * LONGEST_CLIP_HOURS:
                 raise ValueError(
                     f"one clip may last {LONGEST_CLIP_HOURS} hours: cut it with `start` and `end`, or take contours"
                 )
-            for chunk in chunks(piece):
-                batch = loading.load([chunk], channel=self.loader.channel)
-                if batch.faults:
-                    return Part([], [], batch.faults)
-                waveforms, lengths = batch.resampled(self.loader.device)
-                contours = self.extractor.contours(waveforms[:, : int(lengths[0])], None)
-                for name, kept in streams.items():
-                    kept.append(contours[name][:, slice(*chunk.keep)].clone())
-            joined = {name: torch.cat(streams.pop(name), 1) for name in MEASURED}
-            segments = self.segments[piece.row] if self.segments else None
-            values = self.extractor.view(Contours(joined, self.extractor.settings, segments))
+            parts = map_batches(self._chunk_streams, list(chunks(piece)), self.loader.device)
+            joined = {name: torch.cat([part.pop(name) for part in parts], 1) for name in MEASURED}
+            values = self.extractor.view(Contours(joined, self.extractor.settings, self.segments.get(piece.row)))
         except ValueError as error:
             return Part([], [], [Fault(str(piece.clip), str(error))])
         return Part([piece], [values[0].cpu().numpy()], [])
@@ -118,7 +118,8 @@ class Job:
         done, total = 0.0, sum(piece.seconds for part in parts for piece in part)
         if not parts:
             return
-        results = self._results(itertools.chain(*batches), self.loader.workers_for(itertools.chain(*parts)))
+        workers = min(self.loader.workers_for(itertools.chain(*parts)), sum(map(len, batches)))
+        results = self._results(itertools.chain(*batches), workers)
         for group in batches:
             rows: list[tuple[Piece, np.ndarray]] = []
             faults: list[Fault] = []
