@@ -117,7 +117,8 @@ def _read_sndfile(path: str, info: Info, start: int, stop: int) -> np.ndarray:
 
 def _mix(channels: np.ndarray) -> np.ndarray:
     """The mean of the (N, C) channels that carry sound, turning over any that oppose the loudest."""
-    products = channels.T @ channels - np.outer(*2 * [np.ones(len(channels), "f4") @ channels]) / len(channels)
+    centred = channels - np.ones(len(channels), np.float32) @ channels / len(channels)
+    products = centred.T @ centred
     power = products.diagonal()
     opposed = products[power.argmax()] < -0.3 * np.sqrt(np.abs(power * power.max()))
     live = max(1, int((power > 1e-4 * power.max()).sum()))

@@ -2,12 +2,14 @@
 
 import math
 import os
+import re
 from pathlib import Path
 
 from emotorch.data.clips import BadInputError, Clip, Fault
 from emotorch.data.sheets import number, read_sheet, read_text
 
 _KNOWN = ("file", "emotion", "speaker", "text", "keyword", "alignment", "start", "end", "split")
+_THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 _LABELS = ("emotion", "split")
 
 
@@ -25,6 +27,11 @@ def read_manifest(path: Path, *, encoding: str = "utf-8") -> list[Clip]:
     """A manifest's rows. `file` and `alignment` are absolute, or relative to the manifest."""
     sheet = read_sheet(path, encoding=encoding)
     header = [name.casefold() if name.casefold() in _KNOWN else name for name in sheet.header]
+    times = [cell for _, row in sheet.rows for name, cell in zip(header, row, strict=True) if name in ("start", "end")]
+    if any("." in cell for cell in times) and (
+        comma := next((cell for cell in times if _THOUSANDS.fullmatch(cell)), "")
+    ):
+        raise ValueError(f"{path} has times with a point, so {comma} is ambiguous: write it without the comma")
     folder, clips, faults = str(path.parent), [], []
     for line, row in sheet.rows:
         fields = dict(zip(header, row, strict=True))

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 import re
 import zipfile
 from pathlib import Path
@@ -52,11 +53,9 @@ def _cells(path: Path, encoding: str) -> list[list[str]]:
         table = table.reset_index() if table.index.names != [None] else table
         return [list(map(str, table.columns)), *table.astype("string").fillna("").to_numpy().tolist()]
     text = read_text(path, encoding)
-    top = text[:200_000].splitlines()[:_TITLE_ROWS]
+    top = list(itertools.islice(io.StringIO(text, newline=""), _TITLE_ROWS))
     # The delimiter is the one under which a line has a cell that reads "file", among the most cells.
-    splits = {
-        mark: [next(csv.reader([line], delimiter=mark, skipinitialspace=True)) for line in top] for mark in ",;\t|"
-    }
+    splits = {mark: [line.replace('"', "").split(mark) for line in top] for mark in ",;\t|"}
     widths = {mark: 0 if (n := _header_line(rows)) is None else len(rows[n]) for mark, rows in splits.items()}
     options: dict[str, Any] = {"delimiter": max(widths, key=widths.__getitem__), "skipinitialspace": True}
     try:

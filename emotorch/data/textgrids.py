@@ -24,7 +24,9 @@ def read_tiers(path: Path) -> dict[str, list[Interval]]:
             wide = file.read(2) in (codecs.BOM_UTF16_BE, codecs.BOM_UTF16_LE)
         text = read_text(path, "utf-16" if wide else "utf-8")
         # The parser alone: praatio's tier classes refuse the tiny overlaps that Praat accepts.
-        tiers = textgrid_io.parseTextgridStr(text.rstrip() + "\n", includeEmptyIntervals=False)["tiers"]
+        tiers = textgrid_io.parseTextgridStr("\n".join(text.rstrip().splitlines()) + "\n", includeEmptyIntervals=False)[
+            "tiers"
+        ]
         return {
             tier["name"]: sorted(
                 Interval(float(a), float(b), label.strip()) for a, b, label in tier["entries"] if label.strip()

@@ -2,9 +2,13 @@
 
 import hashlib
 import logging
+import os
+import sys
+import uuid
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import lightning
@@ -12,6 +16,7 @@ import numpy as np
 import torch
 from lightning.pytorch.callbacks import EarlyStopping, ModelCheckpoint
 from lightning.pytorch.plugins.environments import LightningEnvironment
+from lightning.pytorch.strategies import DDPStrategy
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import DataLoader
@@ -85,6 +90,23 @@ class FineTuning(lightning.LightningModule):
         return torch.optim.Adam(groups, self.learning_rate)
 
 
+class _OneMachine(DDPStrategy):
+    """DDP whose processes meet through a file and talk over loopback. By default torch would listen on every interface."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(start_method="spawn")
+        folder.mkdir(parents=True, exist_ok=True)
+        self._meeting = (folder / uuid.uuid4().hex).absolute().as_uri()
+
+    def setup_distributed(self) -> None:
+        for name in ("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME") if sys.platform == "linux" else ():
+            os.environ.setdefault(name, "lo")
+        self.set_world_ranks()
+        backend = "nccl" if self.root_device.type == "cuda" else "gloo"
+        torch.distributed.init_process_group(backend, self._meeting, rank=self.global_rank, world_size=self.world_size)
+        super().setup_distributed()
+
+
 @contextmanager
 def _quiet() -> Iterator[None]:
     """Lightning's advice is for those who call it, and a cross-validation would repeat it for every fold."""
@@ -119,7 +141,7 @@ def finetune(
         trainer = lightning.Trainer(
             accelerator=device.type,
             devices=[device.index or 0] if device.type == "cuda" and devices == 1 else devices,
-            strategy="ddp_spawn" if devices > 1 else "auto",
+            strategy=_OneMachine(folder) if devices > 1 else "auto",
             plugins=[LightningEnvironment()],  # a job of a SLURM array is not one rank of something larger
             max_epochs=epochs,
             callbacks=[

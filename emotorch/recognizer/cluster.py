@@ -35,7 +35,6 @@ def run_on_ray(job: Job, parts: Sequence[Sequence[Piece]], *, address: str) -> I
         import ray
     except ImportError as error:
         raise ImportError("--ray needs the extra: pip install 'emotorch[ray]'") from error
-    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     ray.init(address, logging_level="ERROR", log_to_driver=False, include_dashboard=False)
     try:
         progress, total, done = job.loader.progress, sum(piece.seconds for part in parts for piece in part), 0.0

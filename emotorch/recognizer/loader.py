@@ -79,7 +79,7 @@ class Loader:
 
     def batches(self, part: Sequence[Piece]) -> list[list[Piece]]:
         """A part's pieces, bucketed by sample rate and length."""
-        budget, batches = CPU_BATCH_S if self.device.type == "cpu" else GPU_BATCH_S, []
+        budget, batches = CPU_BATCH_S if self.device.type == "cpu" else GPU_BATCH_S / 2, []
         for rate in sorted({piece.info.sample_rate for piece in part}):
             alike = [piece for piece in part if piece.info.sample_rate == rate]
             batches += [[piece] for piece in alike if piece.is_long]

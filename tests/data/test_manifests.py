@@ -43,6 +43,12 @@ def test_each_form_gives_the_clean_files_clips(name, tmp_path):
     assert clips_of(tmp_path / "M.CSV", FORMS[name]) == clips_of(tmp_path / "m.csv", CLEAN)
 
 
+def test_a_table_as_wide_as_compare_2016(tmp_path):
+    names = [f"a_long_name_of_a_feature_{n}" for n in range(6373)]
+    (clip,) = clips_of(tmp_path / "m.csv", ",".join([*names, "file"]) + "\n" + "1," * 6373 + "a.wav\n")
+    assert (clip.file, len(clip.fields)) == ("a.wav", 6373)
+
+
 def test_xlsx_and_parquet(tmp_path):
     expected = clips_of(tmp_path / "m.csv", CLEAN)
     table = pd.read_csv(tmp_path / "m.csv", dtype={"speaker": str}, keep_default_na=False)
@@ -69,6 +75,7 @@ def test_another_encoding_names_the_option(encoding, tmp_path):
             "line 2: start and end must be seconds.*\n.*line 3: start must",
         ),
         (CLEAN.replace("größer", '"open'), "line"),
+        (CLEAN.replace("2,3", '2,"1,200"'), "1,200 is ambiguous"),
         ("file\n", "no audio"),
     ],
 )

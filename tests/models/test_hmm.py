@@ -179,8 +179,7 @@ def test_fine_tuning_lowers_the_loss_and_resumes_where_it_stopped(frames, monkey
     assert not list(cache_folder().glob("checkpoints/*"))
 
 
-def test_fine_tuning_on_two_processes(frames, monkeypatch):
-    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+def test_fine_tuning_on_two_processes(frames):
     sequences, labels = frames
     model = HMMTrainer(mixtures=1, epochs=2, devices=2).fit(sequences, labels, seed=0, device=CPU)
     right = [
