@@ -48,8 +48,18 @@ def _start_worker(function: Callable[[Any], Any]) -> None:
     threading.Thread(target=_exit_with, args=(multiprocessing.parent_process(),), daemon=True).start()
 
 
+def _give_up(*_: object) -> None:
+    """Ends this task, and those that are queued."""
+    _task[0] = _give_up
+    raise KeyboardInterrupt
+
+
 def _call(item: Any) -> Any:
-    return _task[0](item)
+    signal.signal(signal.SIGINT, _give_up)  # Ctrl-C ends a task, but an idle worker would only print a traceback
+    try:
+        return _task[0](item)
+    finally:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 def parallel_map(function: Callable[[Item], Result], items: Iterable[Item], *, workers: int) -> Iterator[Result]:

@@ -15,6 +15,7 @@ from emotorch.data.storage import fingerprint
 from emotorch.data.workers import parallel_map
 from emotorch.evaluation.examples import Examples, Extracted, take
 from emotorch.evaluation.protocols import Folds
+from emotorch.functional.framing import FRAME_RATE
 from emotorch.models.hmm import HMM
 from emotorch.models.hmm_trainer import HMMTrainer
 from emotorch.models.svm import SVM
@@ -23,6 +24,7 @@ from emotorch.recognizer.module import Recognizer, classify
 from emotorch.recognizer.saving import save
 
 _BYTES_FOR_PARALLEL_FOLDS = 200 << 20  # of features; each fold holds several copies of them
+_CLIPS_FOR_PARALLEL_FOLDS = 20_000
 
 
 class Fit(NamedTuple):
@@ -77,14 +79,16 @@ def _fit_all(examples: Examples, folder: Path | None) -> dict[str, object]:
     extracted = examples.extracted(rows)
     classifier, columns, _ = fit(examples, extracted, rows)
     if folder and examples.extractor:
-        about = f"Trained on {len(rows)} clips of {corpus.name}."
-        parts = {
-            "columns": columns,
-            "classes": corpus.classes,
-            "normalize": examples.recipe.normalize,
-            "aligner": extracted.aligner,
-        }
-        save(Recognizer(examples.extractor, classifier, about=about, **parts), folder)  # type: ignore[arg-type]
+        recognizer = Recognizer(
+            examples.extractor,
+            classifier,
+            columns=columns,
+            classes=corpus.classes,
+            normalize=examples.recipe.normalize,
+            aligner=extracted.aligner,
+            about=f"Trained on {len(rows)} clips of {corpus.name}.",
+        )
+        save(recognizer, folder)
     return {**classifier.config, "groups": list(dict.fromkeys(examples.groups[columns.cpu().numpy()].tolist()))}
 
 
@@ -97,15 +101,9 @@ class Outcome(NamedTuple):
 
 def _workers(examples: Examples) -> int:
     """Folds run side by side on the CPU, unless each needs the whole machine."""
-    frames = (
-        sum(piece.seconds for piece in examples.corpus.pieces) * 100
-        if examples.recipe.per_frame
-        else len(examples.corpus.pieces)
-    )
-    small = (
-        4 * frames * len(examples.names) * (examples.copies + 1) < _BYTES_FOR_PARALLEL_FOLDS
-        and len(examples.corpus.pieces) < 20_000
-    )
+    clips, seconds = len(examples.corpus.pieces), sum(piece.seconds for piece in examples.corpus.pieces)
+    rows = (seconds * FRAME_RATE if examples.recipe.per_frame else clips) * (examples.copies + 1)
+    small = 4 * rows * len(examples.names) < _BYTES_FOR_PARALLEL_FOLDS and clips < _CLIPS_FOR_PARALLEL_FOLDS
     alone = examples.loader.device.type != "cpu" or getattr(examples.recipe.model, "devices", 1) > 1
     return examples.loader.workers if small and not alone else 1
 
@@ -130,16 +128,10 @@ def cross_validate(
     ]
     tasks += [partial(_fit_all, examples, model_folder)] * final
     results: list = []
-    loader_progress, examples.loader.progress = examples.loader.progress, None
-    try:
-        for result in parallel_map(
-            lambda n: tasks[n](), range(len(tasks)), workers=min(_workers(examples), len(tasks))
-        ):
-            results.append(result)
-            if progress:
-                progress(len(results), len(tasks))
-    finally:
-        examples.loader.progress = loader_progress
+    for result in parallel_map(lambda n: tasks[n](), range(len(tasks)), workers=min(_workers(examples), len(tasks))):
+        results.append(result)
+        if progress:
+            progress(len(results), len(tasks))
     probabilities = np.zeros((len(folds.fold), len(corpus.classes)))
     for number, key, (scores,) in zip(numbers, keys, results, strict=False):
         probabilities[folds.fold == number] = scores

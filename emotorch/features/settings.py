@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from emotorch.functional.formant_tracking import ORDER
 from emotorch.functional.path_pitch import CEILING_HZ, FLOOR_HZ, check_pitch_range
 
 VERSION = 1  # raise it with any change that moves a feature's value: caches and saved models depend on it
@@ -16,6 +15,7 @@ class FrontEnd:
     Attributes:
         tracker: "path" searches the whole utterance; "greedy" is the first paper's pitch tracker.
         formant_ceiling_hz: top of the band that LPC models; None adapts it to the voice.
+        lpc_order: None suits it to the ceiling.
         denoise: apply the Wiener filter first.
         smoothing: width in frames of the median filter on pitch and formants; 1 turns it off.
         relative_level: give energies in the models' feature sets relative to the clip's own level.
@@ -26,7 +26,7 @@ class FrontEnd:
     pitch_floor_hz: float = FLOOR_HZ
     pitch_ceiling_hz: float = CEILING_HZ
     formant_ceiling_hz: float | None = None
-    lpc_order: int = ORDER
+    lpc_order: int | None = None
     denoise: bool = False
     smoothing: int = 3
     relative_level: bool = True
@@ -38,7 +38,7 @@ class FrontEnd:
             raise ValueError(f"tracker must be 'path' or 'greedy', got {self.tracker!r}")
         if self.formant_ceiling_hz is not None and not 2500 <= self.formant_ceiling_hz <= 8000:
             raise ValueError(f"formant_ceiling_hz must be from 2500 to 8000, got {self.formant_ceiling_hz:g}")
-        if not 6 <= self.lpc_order <= 24:
+        if self.lpc_order is not None and not 6 <= self.lpc_order <= 24:
             raise ValueError(f"lpc_order must be from 6 to 24, got {self.lpc_order}")
         if self.smoothing not in range(1, 52, 2):
             raise ValueError(f"smoothing must be an odd number of frames from 1 to 51, got {self.smoothing}")

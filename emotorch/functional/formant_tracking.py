@@ -13,8 +13,7 @@ from emotorch.functional.lpc import CEILING_STEP_HZ, autocorrelation, levinson, 
 from emotorch.functional.path import FORBIDDEN, best_path
 from emotorch.functional.precision import literal, precise
 
-ORDER = 12
-
+_ORDER = 12
 _POLES = 5
 _TRIPLES = tuple(itertools.combinations(range(_POLES), 3))
 _SKIPPED = tuple(tuple(float(k < t[2] and k not in t) for t in _TRIPLES) for k in range(_POLES))
@@ -63,7 +62,9 @@ def _choose(poles: Tensor, ceiling_hz: Tensor, voice: Tensor, voiced: Tensor) ->
 
 
 @precise
-def formants(spectra: Tensor, pitch_hz: Tensor, *, ceiling_hz: float | None = None, order: int = ORDER) -> Formants:
+def formants(
+    spectra: Tensor, pitch_hz: Tensor, *, ceiling_hz: float | None = None, order: int | None = None
+) -> Formants:
     """F1 to F3 of the voiced frames.
 
     The poles are found and chosen without gradient; one Newton step makes them differentiable.
@@ -72,8 +73,9 @@ def formants(spectra: Tensor, pitch_hz: Tensor, *, ceiling_hz: float | None = No
         spectra: (B, T, 257), from `spectrum`.
         pitch_hz: (B, T), 0 where unvoiced.
         ceiling_hz: top of the band that is modelled, to the nearest 50 Hz. None adapts it to the voice.
-        order: of the linear prediction.
+        order: of the linear prediction. None gives twelve poles, or about two for each kHz of a given ceiling.
     """
+    order = order or (_ORDER if ceiling_hz is None else 2 * int(ceiling_hz / 1000 + 0.75))
     voiced, count = pitch_hz > 0, pitch_hz.shape[-1]
     with torch.no_grad():
         voice = (0.2 * nearby_mean((pitch_hz.clamp(60, 400) / 120).log(), voiced.to(spectra.dtype))).exp()

@@ -91,7 +91,7 @@ class FineTuning(lightning.LightningModule):
 
 
 class _OneMachine(DDPStrategy):
-    """DDP whose processes meet through a file and talk over loopback. By default torch would listen on every interface."""
+    """DDP whose processes meet through a file and talk over loopback: torch would listen on every interface."""
 
     def __init__(self, folder: Path) -> None:
         super().__init__(start_method="spawn")
