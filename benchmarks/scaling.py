@@ -48,12 +48,6 @@ def main() -> None:
                     *measure("extract", path, "--features=contours", "-o", f"{name}/out.parquet"),
                 ]
             )
-            rows.append(
-                [
-                    "`predict --timeline` on it",
-                    *measure("predict", "emodb", path, "--timeline", "-o", f"{name}/out.csv"),
-                ]
-            )
     # Labels follow the source clips, in whose order the speech lies.
     sources = sorted(common.corpus(data, "emodb").rglob("*.wav"))
     ends = np.cumsum([(path.stat().st_size - 44) // 2 for path in sources])
@@ -62,7 +56,7 @@ def main() -> None:
             paths = inputs.write_clips(Path(name, "audio"), talk, [1.0] * count)
             owners = [sources[np.searchsorted(ends, (16000 * n + 8000) % ends[-1])].stem for n in range(count)]
             lines = [
-                f"{path},{owner[5]},{owner[:2]},{'test' if owner[:2] > '14' else 'train'}"
+                f"{path},{owner[5]},{owner[:2]},{'test' if owner[:2] == '08' else 'train'}"
                 for path, owner in zip(paths, owners, strict=True)
             ]
             (manifest := Path(name, "clips.csv")).write_text("\n".join(["file,emotion,speaker,split", *lines]))
