@@ -27,9 +27,9 @@ def read_manifest(path: Path, *, encoding: str = "utf-8") -> list[Clip]:
     """A manifest's rows. `file` and `alignment` are absolute, or relative to the manifest."""
     sheet = read_sheet(path, encoding=encoding)
     header = [name.casefold() if name.casefold() in _KNOWN else name for name in sheet.header]
-    times = [cell for _, row in sheet.rows for name, cell in zip(header, row, strict=True) if name in ("start", "end")]
-    if any("." in cell for cell in times) and (
-        comma := next((cell for cell in times if _THOUSANDS.fullmatch(cell)), "")
+    cells = [cell for _, row in sheet.rows for name, cell in zip(header, row, strict=True) if name in ("start", "end")]
+    if any("." in cell for cell in cells) and (
+        comma := next((cell for cell in cells if _THOUSANDS.fullmatch(cell)), "")
     ):
         raise ValueError(f"{path} has times with a point, so {comma} is ambiguous: write it without the comma")
     folder, clips, faults = str(path.parent), [], []
