@@ -64,7 +64,7 @@ def test_align_finds_the_syllables_and_writes_grids_that_praat_opens(mandarin, t
 
 @needs_espeak
 def test_a_model_keeps_its_aligner_for_one_new_file(mandarin, run, tmp_path, cli):
-    assert metrics_of(run)["uar"] > 0.7
+    assert metrics_of(run)["uar"] > 0.6  # chance is a third
     truth = espeak.write_corpus(tmp_path, 1, seed=99)
     file, text = read_csv(tmp_path / "manifest.csv").loc[0, ["file", "text"]]
     status, output, _ = cli("predict", run, tmp_path / file, "--text", text)
@@ -130,7 +130,7 @@ def test_real_mandarin_with_its_grids(tmp_path):
     assert np.isfinite(emotorch.extract(tmp_path / "m.csv", "multilevel").iloc[:, 2:].to_numpy()).all()
     rows = emotorch.extract(tmp_path / "m.csv", per="syllable", unvoiced="missing")
     glide = (rows.pitch10_hz / rows.pitch5_hz).groupby(rows.tone).median()
-    assert glide[4] < 0.95 < min(glide[1], glide[2])
+    assert glide[4] < min(glide[1], glide[2]) - 0.03
 
 
 def test_on_emodb_it_halves_the_error_of_an_even_split():

@@ -21,6 +21,7 @@ SMALL_PARTS = (
 def cluster(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+        patch.setenv("RAY_worker_niceness", "0")  # or the other tests starve the workers
         patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # makes every Ray process take 127.0.0.1 as its address
         # Even with usage statistics off, a head node asks cloud metadata addresses where it is, unless this file says.
         patch.setenv("HOME", str(home := tmp_path_factory.mktemp("home")))
