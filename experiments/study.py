@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from emotorch.cli.terminal import say
+from emotorch.data.outputs import check_free
 from emotorch.data.tables import write_table
 from emotorch.data.workers import keep_freed_memory
 from emotorch.evaluation.corpus import Reading
@@ -13,7 +14,7 @@ from emotorch.evaluation.cross_validation import cross_validate
 from emotorch.evaluation.examples import Examples
 from emotorch.evaluation.protocols import Protocol, SpeakerIndependent
 from emotorch.evaluation.recipe import Recipe
-from emotorch.evaluation.run import Run, check_free, summarise
+from emotorch.evaluation.run import Run, summarise
 from emotorch.recognizer.loader import Loader
 from emotorch.reports.page import Page
 

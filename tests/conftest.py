@@ -5,6 +5,7 @@ import torch
 
 from emotorch.cli.main import main
 from emotorch.data.synthetic import write_corpus
+from tests.helpers import edited
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -51,5 +52,18 @@ def cli(capsys):
         except SystemExit as stop:
             status = stop.code
         return status, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def train(manifest, tmp_path, cli):
+    """Trains on an edited manifest, and returns the run's folder; or the messages, if it is to fail."""
+
+    def run(change, *overrides, fails=False):
+        folder = tmp_path / f"run{len(list(tmp_path.glob('run*')))}"
+        status, _, messages = cli("train", edited(manifest, tmp_path / "m.csv", change), f"output={folder}", *overrides)
+        assert (status, folder.exists()) == (fails, not fails), messages
+        return messages if fails else folder
 
     return run

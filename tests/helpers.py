@@ -13,6 +13,7 @@ from benchmarks.common import DATA
 from emotorch.data import synthetic
 
 SVM59 = ("features=utterance59",)
+FORWARD = (*SVM59, "selection=forward", "selection.partitions=2")
 PLAIN_HMM = ("model=hmm", "model.finetune=false", "model.mixtures=2")
 
 

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from emotorch.cli import options
-from emotorch.cli.terminal import progress_bar, report_faults, say
+from emotorch.cli.terminal import report_faults, say
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -19,12 +19,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from emotorch.data.outputs import claimed_folder
     from emotorch.data.sources import find_clips
     from emotorch.recognizer.grids import write_grids
 
     clips = options.with_transcript(find_clips(args.paths, encoding=args.encoding), args)
-    loader, aligner = options.loader(args), options.saved_aligner(args.model)
-    with progress_bar("Aligning") as loader.progress:
+    with claimed_folder(args.output), options.loader(args, "Aligning") as loader:
+        aligner = options.saved_aligner(args.model)
         written, faults = write_grids(clips, args.output, loader, aligner=aligner, overwrite=args.overwrite)
     status = report_faults(faults)
     say(f"Wrote {written:,} TextGrids to {args.output}.")

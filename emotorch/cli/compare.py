@@ -16,7 +16,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from emotorch.data.storage import atomic, check_output
+    from emotorch.data.outputs import check_output, claimed_file
+    from emotorch.data.storage import atomic
     from emotorch.data.tables import write_table
     from emotorch.evaluation.comparison import as_latex, as_text, compare
 
@@ -26,10 +27,11 @@ def run(args: argparse.Namespace) -> int:
     show_table(as_text(rows))
     show(f"Protocol: {rows[0]['protocol']}. The 95 % intervals resample {rows[0]['intervals_resample']}.")
     for output in args.output:
-        if output.suffix.lower() == ".csv":
-            write_table(output, {name: [row[name] for row in rows] for name in rows[0]})
-        else:
-            with atomic(output) as draft:
-                draft.write_text(as_latex(rows), "utf-8")
+        with claimed_file(output):
+            if output.suffix.lower() == ".csv":
+                write_table(output, {name: [row[name] for row in rows] for name in rows[0]})
+            else:
+                with atomic(output) as draft:
+                    draft.write_text(as_latex(rows), "utf-8")
         say(f"Wrote {output}.")
     return 0

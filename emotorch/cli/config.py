@@ -8,7 +8,6 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
-from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -96,9 +95,7 @@ def overrides_of(arguments: Sequence[str], *, absolute: bool = False) -> list[st
     if len(positional) > 1:
         raise ValueError(f"expected one DATA and then key=value overrides, got {' and '.join(positional)}")
     overrides = []
-    for argument in [f"output=outputs/{datetime.now():%Y-%m-%d_%H-%M-%S}"] * (
-        not any(a.startswith("output=") for a in arguments)
-    ) + list(arguments):
+    for argument in arguments:
         key, _, value = ("data", "", argument) if argument in positional else argument.partition("=")
         is_path = key in _PATHS or (
             key == "features" and Path(value).suffix.lower() in sheets.SUFFIXES and os.path.exists(value)

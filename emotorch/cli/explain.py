@@ -21,19 +21,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from emotorch.data.clips import Clip
-    from emotorch.data.storage import check_output
+    from emotorch.data.outputs import check_output, claimed_file
     from emotorch.recognizer.explanation import explain
     from emotorch.recognizer.saving import load
     from emotorch.reports.explanation import explanation_page
 
     output = args.output or Path(f"{args.file.stem}.html")
     check_output(output, [args.file], (".html",))
-    if not args.output and output.exists():
-        raise ValueError(f"{output} exists: to replace it, name it with -o")
-    recognizer = load(args.model)
-    (clip,) = options.with_transcript([Clip(args.file.name, str(args.file), args.start, args.end)], args)
-    explanation = explain(recognizer, clip, channel=args.channel)
-    explanation_page(explanation, recognizer, name=str(clip)).write(output)
+    with claimed_file(output):
+        if not args.output and output.exists():
+            raise ValueError(f"{output} exists: to replace it, name it with -o")
+        recognizer = load(args.model)
+        (clip,) = options.with_transcript([Clip(args.file.name, str(args.file), args.start, args.end)], args)
+        explanation = explain(recognizer, clip, channel=args.channel)
+        explanation_page(explanation, recognizer, name=str(clip)).write(output)
     best = explanation.probabilities.argmax()
     show(f"{clip}: {recognizer.classes[best]} ({explanation.probabilities[best]:.0%}). See {output}.")
     return 0

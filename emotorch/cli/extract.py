@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from emotorch.cli import options
-from emotorch.cli.terminal import progress_bar, report_faults, say
+from emotorch.cli.terminal import report_faults, say
 
 _SETTINGS = (
     "preset",
@@ -66,13 +66,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from emotorch.data.outputs import check_output
     from emotorch.data.sources import find_clips
-    from emotorch.data.storage import check_output
     from emotorch.recognizer.cluster import run_on_ray
     from emotorch.recognizer.extraction import Extraction, extractor_for
 
     clips = options.with_transcript(find_clips(args.paths, encoding=args.encoding), args)
-    check_output(args.output, [*args.paths, *(clip.path for clip in clips)])
+    check_output(args.output, [*args.paths, *(clip.path for clip in clips)], (".csv", ".parquet"), parts=True)
     settings = {name: value for name in _SETTINGS if (value := getattr(args, name)) is not None}
     extractor = extractor_for(args.features, args.per, **settings)
     if (
@@ -82,14 +82,15 @@ def run(args: argparse.Namespace) -> int:
         and not all(clip.fields.get("alignment") for clip in clips)
     ):
         raise ValueError("each shard would train an aligner of its own: give --model, or run `emotorch align` first")
-    loader, aligner = options.loader(args), options.saved_aligner(args.model)
-    with progress_bar("Extracting") as loader.progress:
+    on_ray = partial(run_on_ray, address=args.ray, device=args.device) if args.ray else None
+    with options.loader(args, "Extracting") as loader:
+        aligner = options.saved_aligner(args.model)
         extraction = Extraction(
             clips, extractor, loader, unvoiced=args.unvoiced, per=args.per, aligner=aligner, shard=args.shard
         )
         status, early = report_faults(extraction.faults), len(extraction.faults)
         try:
-            rows = extraction.write(args.output, partial(run_on_ray, address=args.ray) if args.ray else None)
+            rows = extraction.write(args.output, on_ray)
         except OSError as error:
             raise OSError(f"{args.output} is not finished: {error}. The same command goes on from here") from error
     status |= report_faults(extraction.faults[early:])

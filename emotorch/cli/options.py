@@ -1,7 +1,11 @@
 """The options that several commands share."""
 
 import argparse
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
+
+from emotorch.cli.terminal import progress_bar
 
 if TYPE_CHECKING:
     from emotorch.alignment.aligner import Aligner
@@ -36,12 +40,17 @@ def with_transcript(clips: "list[Clip]", args: argparse.Namespace) -> "list[Clip
     return [clip._replace(fields={**clip.fields, **fields}) for clip in clips] if fields else clips
 
 
-def loader(args: argparse.Namespace) -> "Loader":
+@contextmanager
+def loader(args: argparse.Namespace, label: str) -> "Iterator[Loader]":
+    """The loader that the options ask for, with its progress bar and its limit on the cores."""
     from emotorch.data.workers import keep_freed_memory
+    from emotorch.functional.threads import cores_limited
     from emotorch.recognizer.loader import Loader
 
     keep_freed_memory()
-    return Loader.of(args.device, args.workers, args.channel)
+    made = Loader.of(args.device, args.workers, args.channel)
+    with cores_limited(args.workers), progress_bar(label) as made.progress:
+        yield made
 
 
 def saved_aligner(model: str | None) -> "Aligner | None":

@@ -1,10 +1,15 @@
 """Label audio with a trained model."""
 
 import argparse
+from contextlib import ExitStack
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from emotorch.cli import options
-from emotorch.cli.terminal import progress_bar, report_faults, say, show_table
+from emotorch.cli.terminal import report_faults, say, show_table
+
+if TYPE_CHECKING:
+    from emotorch.data.clips import Clip
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -23,27 +28,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_transcript(parser)
 
 
-def run(args: argparse.Namespace) -> int:
-    from emotorch.data.sources import find_clips
-    from emotorch.data.storage import check_output
+def _show(table: dict[str, list[Any]]) -> None:
+    rows = zip(*table.values(), strict=True)
+    show_table([list(table), *([f"{x:.3f}" if isinstance(x, float) else x or "" for x in row] for row in rows)])
+
+
+def _predict(args: argparse.Namespace, clips: "list[Clip]", plot: Path | None) -> int:
     from emotorch.recognizer.prediction import predict, split_at_pauses
     from emotorch.recognizer.saving import load
 
-    loader = options.loader(args)
-    recognizer = load(args.model, encoder=args.encoder).to(loader.device)
-    clips = options.with_transcript(find_clips(args.paths, encoding=args.encoding), args)
-    clips = (
-        [clip._replace(fields={**clip.fields, "speaker": args.speaker}) for clip in clips] if args.speaker else clips
-    )
-    plot = args.plot or (args.output.with_suffix(".png") if args.timeline and args.output else None)
-    for path, suffixes in ((args.output, (".csv", ".parquet")), (plot, (".png", ".svg"))):
-        if path:
-            check_output(path, [*args.paths, *(clip.path for clip in clips)], suffixes)
-    if args.plot and not args.timeline:
-        raise ValueError("--plot draws a timeline: add --timeline")
-    if args.timeline and recognizer.extractor.needs_segments:
-        raise ValueError("--timeline needs a model that takes no transcript")
-    with progress_bar("Predicting") as loader.progress:
+    with options.loader(args, "Predicting") as loader:
+        recognizer = load(args.model, encoder=args.encoder).to(loader.device)
+        if args.timeline and recognizer.extractor.needs_segments:
+            raise ValueError("--timeline needs a model that takes no transcript")
         clips, faults = split_at_pauses(clips, loader) if args.timeline else (clips, [])
         predictions = predict(recognizer, clips, loader)
     status = report_faults(faults + predictions.faults)
@@ -56,10 +53,7 @@ def run(args: argparse.Namespace) -> int:
         write_table(args.output, table)
         say(f"Wrote {len(predictions.clips):,} rows to {args.output}.")
     else:
-        cells = [
-            [f"{x:.3f}" if isinstance(x, float) else x or "" for x in row] for row in zip(*table.values(), strict=True)
-        ]
-        show_table([list(table), *cells])
+        _show(table)
     if "synthetic" in recognizer.about:
         say(recognizer.about)
     if plot:
@@ -70,3 +64,23 @@ def run(args: argparse.Namespace) -> int:
     elif args.timeline:
         say("For a plot, add -o OUT.csv or --plot FILE.png.")
     return status
+
+
+def run(args: argparse.Namespace) -> int:
+    from emotorch.data.outputs import check_output, claimed_file, unowned_name
+    from emotorch.data.sources import find_clips
+
+    if args.plot and not args.timeline:
+        raise ValueError("--plot draws a timeline: add --timeline")
+    clips = options.with_transcript(find_clips(args.paths, encoding=args.encoding), args)
+    if args.speaker:
+        clips = [clip._replace(fields={**clip.fields, "speaker": args.speaker}) for clip in clips]
+    plot = args.plot
+    if args.timeline and args.output and not plot:
+        plot = unowned_name(args.output.with_suffix(".png"))
+    with ExitStack() as claims:
+        for path, suffixes in ((args.output, (".csv", ".parquet")), (plot, (".png", ".svg"))):
+            if path:
+                check_output(path, [*args.paths, *(clip.path for clip in clips)], suffixes)
+                claims.enter_context(claimed_file(path))
+        return _predict(args, clips, plot)

@@ -1,26 +1,21 @@
 """Messages, tables and progress bars. Users' text is shown as text: no markup, and no control characters."""
 
-import re
 import sys
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
-_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def _plain(text: object) -> str:
-    return _CONTROLS.sub(lambda match: match[0].encode("unicode_escape").decode(), str(text))
+from emotorch.data.text import plain
 
 
 def say(message: object) -> None:
     """One line on standard error."""
-    print(_plain(message), file=sys.stderr)
+    print(plain(message), file=sys.stderr)
 
 
 def show(message: object) -> None:
     """One line of a result."""
-    print(_plain(message))
+    print(plain(message))
 
 
 def report_faults(faults: Iterable[object]) -> int:
@@ -33,7 +28,7 @@ def report_faults(faults: Iterable[object]) -> int:
 
 def show_table(rows: Sequence[Sequence[object]]) -> None:
     """Aligned columns. No cell is cut or wrapped, so a row stays one line for grep."""
-    cells = [[_plain(cell) for cell in row] for row in rows]
+    cells = [[plain(cell) for cell in row] for row in rows]
     sizes = [
         [len(cell) + sum(unicodedata.east_asian_width(c) in "WF" for c in cell if c > "~") for cell in row]
         for row in cells

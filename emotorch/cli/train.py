@@ -20,6 +20,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from emotorch.cli import jobs
+    from emotorch.cli import jobs, multirun
 
-    return jobs.sweep(args) if args.multirun and not args.cfg else jobs.single(args, jobs.train)
+    return multirun.sweep(args) if args.multirun and not args.cfg else jobs.single(args, jobs.train)

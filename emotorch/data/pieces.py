@@ -1,6 +1,5 @@
 """Clips as ranges of samples: probed, cut into chunks if they are long, and loaded as batches."""
 
-import hashlib
 import math
 import os
 from collections.abc import Iterator, Sequence
@@ -12,6 +11,7 @@ from torch import Tensor
 
 from emotorch.data import audio
 from emotorch.data.clips import Clip, Fault
+from emotorch.data.storage import file_state
 from emotorch.functional.context import CONTEXT_S
 from emotorch.functional.filters import resample_batch
 from emotorch.functional.framing import FRAME_RATE, SAMPLE_RATE
@@ -50,8 +50,7 @@ class Piece(NamedTuple):
 
     def identity(self) -> tuple[object, ...]:
         """Changes whenever the samples or the row of the table could."""
-        status = os.stat(self.clip.path)
-        return *self.clip, os.path.abspath(self.clip.path), status.st_size, status.st_mtime_ns, *self[3:]
+        return *self.clip, os.path.abspath(self.clip.path), file_state(self.clip.path), *self[3:]
 
 
 def chunks(piece: Piece) -> Iterator[Piece]:
@@ -108,40 +107,30 @@ def locate(clips: Sequence[tuple[int, Clip]], *, channel: int | None) -> list[Pi
     return results
 
 
-def digests(pieces: Sequence[Piece], *, channel: int | None) -> list[str | Fault]:
-    """A hash of each piece's samples: the same sound has the same one under any name and lossless format."""
-    results: list[str | Fault] = []
-    for piece in pieces:
-        digest = hashlib.sha256(str(piece.info.sample_rate).encode())
-        try:
-            for part in chunks(piece):
-                digest.update(read(part, channel).data)
-            results.append(digest.hexdigest()[:24])
-        except ValueError as error:
-            results.append(Fault(str(piece.clip), str(error)))
-    return results
-
-
 class Batch(NamedTuple):
-    """The pieces that could be read, as (B, N) waveforms at one rate with (B,) lengths, and the faults of the rest."""
+    """The pieces that could be read, as (B, N) waveforms at one rate with B lengths, and the faults of the rest."""
 
     pieces: list[Piece]
-    waveforms: Tensor
-    lengths: Tensor
+    waveforms: np.ndarray
+    lengths: list[int]
     faults: list[Fault]
 
     def resampled(self, device: torch.device) -> tuple[Tensor, Tensor]:
         """Waveforms at 16 kHz on the device, and their lengths on the CPU."""
         rate = self.pieces[0].info.sample_rate
-        waveforms = self.waveforms.to(device)
+        waveforms, lengths = torch.from_numpy(self.waveforms).to(device), torch.tensor(self.lengths)
         if rate == SAMPLE_RATE:
-            return waveforms, self.lengths
-        return resample_batch(waveforms, None, sample_rate=rate)[0], -(-self.lengths * SAMPLE_RATE // rate)
+            return waveforms, lengths
+        return resample_batch(waveforms, None, sample_rate=rate)[0], -(-lengths * SAMPLE_RATE // rate)
 
 
-def load(pieces: Sequence[Piece], *, channel: int | None) -> Batch:
-    """Decodes pieces that share a sample rate."""
-    waveforms = np.zeros((len(pieces), max(piece.stop - piece.start for piece in pieces)), np.float32)
+def batch_shape(pieces: Sequence[Piece]) -> tuple[int, int]:
+    return len(pieces), max(piece.stop - piece.start for piece in pieces)
+
+
+def load(pieces: Sequence[Piece], *, channel: int | None, out: np.ndarray | None = None) -> Batch:
+    """Decodes pieces that share a sample rate, into a float32 array `out` of their `batch_shape` if one is given."""
+    waveforms = np.empty(batch_shape(pieces), np.float32) if out is None else out
     good: list[Piece] = []
     lengths, faults = [], []
     for piece in pieces:
@@ -151,6 +140,7 @@ def load(pieces: Sequence[Piece], *, channel: int | None) -> Batch:
             faults.append(Fault(str(piece.clip), str(error)))
             continue
         waveforms[len(good), : len(samples)] = samples
+        waveforms[len(good), len(samples) :] = 0
         good.append(piece)
         lengths.append(len(samples))
-    return Batch(good, torch.from_numpy(waveforms[: len(good)]), torch.tensor(lengths, dtype=torch.long), faults)
+    return Batch(good, waveforms[: len(good)], lengths, faults)

@@ -1,11 +1,13 @@
 """Where cached files go, and writing so that no half-written file looks whole."""
 
+import functools
 import hashlib
 import json
 import os
 import shutil
+import tempfile
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -15,6 +17,21 @@ from platformdirs import user_cache_path
 def cache_folder() -> Path:
     """The user's cache folder, or the one that `EMOTORCH_CACHE` names."""
     return Path(os.environ.get("EMOTORCH_CACHE") or user_cache_path("emotorch"))
+
+
+@functools.cache
+def _temporary_folder() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="emotorch-")
+
+
+def scratch_folder() -> Path:
+    """For files that a job cannot do without: the cache folder, or a temporary one if that cannot be written to."""
+    try:
+        (folder := cache_folder()).mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        return Path(_temporary_folder().name)
+    return folder
 
 
 def fingerprint(*things: object) -> str:
@@ -32,23 +49,20 @@ def remove(path: Path) -> None:
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
-    """Yields a hidden path to write a file or a folder at, which takes the place of `path` on success."""
+    """Yields a hidden path to write a file or a new folder at, which takes the name `path` on success."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         yield draft
-        if draft.is_dir():
-            remove(path)
         draft.replace(path)
     finally:
         remove(draft)
 
 
-def check_output(output: Path, inputs: Iterable[str | Path], suffixes: Sequence[str] = (".csv", ".parquet")) -> None:
-    """Refuses an output of an unknown kind, one that is an input, and a folder of someone else's files."""
-    if output.suffix.lower() not in suffixes:
-        raise ValueError(f"the output must end in {' or '.join(suffixes)}, got {output}")
-    if output.exists() and any(os.path.exists(path) and output.samefile(path) for path in inputs):
-        raise ValueError(f"{output} is an input: choose another name for the output")
-    if output.is_dir() and not all(path.match("part-*.parquet") or path.name[0] == "." for path in output.iterdir()):
-        raise ValueError(f"{output} is a folder with other files in it: choose another name for the output")
+def file_state(path: str | Path) -> tuple[int, int] | None:
+    """Size and time of change, which move whenever the content does; None for a file that is not there."""
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return status.st_size, status.st_mtime_ns

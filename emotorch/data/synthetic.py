@@ -7,7 +7,7 @@ import numpy as np
 import soundfile
 from scipy.signal import lfilter
 
-from emotorch.data.storage import atomic, cache_folder
+from emotorch.data.storage import atomic, scratch_folder
 from emotorch.functional.framing import SAMPLE_RATE
 
 _VOWELS_HZ = [(700, 1200, 2500), (300, 2200, 2900), (330, 850, 2300), (500, 1800, 2500), (500, 900, 2400)]
@@ -90,5 +90,5 @@ def write_corpus(folder: Path, *, speakers: int = 8, takes: int = 6, seed: int =
 
 def builtin_corpus() -> Path:
     """The manifest of the built-in corpus, which is generated into the cache on first use."""
-    manifest = cache_folder() / "synthetic-1" / "manifest.csv"
+    manifest = scratch_folder() / "synthetic-1" / "manifest.csv"
     return manifest if manifest.exists() else write_corpus(manifest.parent)

@@ -15,6 +15,8 @@ from typing import Any, TypeVar
 
 import torch
 
+from emotorch.kernels.fallback import FallbackWarning, warn_of_fallback
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -54,16 +56,33 @@ def _give_up(*_: object) -> None:
     raise KeyboardInterrupt
 
 
-def _call(item: Any) -> Any:
+def _call(item: Any) -> tuple[Any, list[Warning]]:
+    """A task's result, and its warnings for the parent to give."""
     signal.signal(signal.SIGINT, _give_up)  # Ctrl-C ends a task, but an idle worker would only print a traceback
     try:
-        return _task[0](item)
+        with warnings.catch_warnings(record=True) as caught:
+            return _task[0](item), [record.message for record in caught if isinstance(record.message, Warning)]
     finally:
         signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
-def parallel_map(function: Callable[[Item], Result], items: Iterable[Item], *, workers: int) -> Iterator[Result]:
+def _result(future: Future[tuple[Result, list[Warning]]]) -> Result:
+    result, caught = future.result()
+    for warning in caught:
+        if isinstance(warning, FallbackWarning):  # every worker meets it
+            warn_of_fallback(str(warning))
+        else:
+            warnings.warn(warning, stacklevel=3)
+    return result
+
+
+def parallel_map(
+    function: Callable[[Item], Result], items: Iterable[Item], *, workers: int, ahead: int | None = None
+) -> Iterator[Result]:
     """`map`, in forked processes on Linux and in threads elsewhere. `function` need not pickle.
+
+    Args:
+        ahead: items that may be started beyond the one that was last yielded; three for each worker by default.
 
     Raises:
         ChildProcessError: a worker died.
@@ -72,23 +91,24 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item], *, w
         yield from map(function, items)
         return
     pool: Executor
+    call: Callable[[Item], tuple[Result, list[Warning]]]
     if sys.platform == "linux" and not multiprocessing.current_process().daemon:
         pool, call = (
             ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start_worker, (function,)),
             _call,
         )
     else:
-        pool, call = ThreadPoolExecutor(workers), function  # type: ignore[assignment]
-    running: deque[Future[Result]] = deque()
+        pool, call = ThreadPoolExecutor(workers), lambda item: (function(item), [])
+    running: deque[Future[tuple[Result, list[Warning]]]] = deque()
     try:
         for item in items:
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", ".*fork", DeprecationWarning)  # workers use none of our threads
                 running.append(pool.submit(call, item))
-            if len(running) > 3 * workers:
-                yield running.popleft().result()
+            if len(running) > (ahead or 3 * workers):
+                yield _result(running.popleft())
         while running:
-            yield running.popleft().result()
+            yield _result(running.popleft())
     except BrokenExecutor as error:
         raise ChildProcessError("a worker process died, perhaps for lack of memory: try fewer workers") from error
     finally:

@@ -1,6 +1,7 @@
 """Runs side by side, with paired differences."""
 
 import json
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -8,12 +9,18 @@ from typing import Any
 import numpy as np
 
 from emotorch.data.sheets import read_sheet
-from emotorch.evaluation.metrics import Tested, metrics, uar_differences
+from emotorch.data.text import plain
+from emotorch.evaluation.metrics import Tested, metrics, uar_difference
 
 _LATEX = {c: f"\\{c}" for c in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    '"': r"\texttt{\char34}",
+    "`": r"\`{}",
 }
 
 
@@ -22,8 +29,13 @@ def _read(folder: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         facts, sheet = json.loads((folder / "metrics.json").read_text("utf-8")), read_sheet(folder / "predictions.csv")
         columns = dict(zip(sheet.header, np.array([row for _, row in sheet.rows]).T, strict=True))
         order = np.lexsort([columns[name] for name in ("file", "emotion", "speaker", "sound")])
+        if "counted" not in columns:  # as version 0.1.0 wrote it
+            firsts = np.unique(columns["sound"], return_index=True)[1]
+            columns["counted"] = np.where(np.isin(np.arange(len(order)), firsts), "1", "0")
         kept = {name: facts[name] for name in ("features", "model", "protocol", "normalize", "clips")}
-        return kept, {name: columns[name][order] for name in ("sound", "emotion", "predicted", "speaker", "fold")}
+        return kept, {
+            name: columns[name][order] for name in ("sound", "emotion", "predicted", "speaker", "fold", "counted")
+        }
     except (OSError, ValueError, KeyError) as error:
         raise ValueError(f"{folder} is not a finished run of `emotorch train`: {error}") from error
 
@@ -41,12 +53,12 @@ def compare(folders: Sequence[Path]) -> list[dict[str, Any]]:
             )
         if not np.array_equal(columns["fold"], first["fold"]):
             raise ValueError(f"{folder} and {folders[0]} differ in their folds: train both with one protocol and seed")
-    tested = [Tested(columns["emotion"], columns["predicted"], columns["speaker"]) for _, columns in runs]
+    counted = np.logical_and.reduce([columns["counted"] == "1" for _, columns in runs])
+    tested = [Tested(*(columns[name][counted] for name in ("emotion", "predicted", "speaker"))) for _, columns in runs]
     rows = []
-    for folder, (facts, _), own, (difference, interval) in zip(
-        folders, runs, tested, uar_differences(tested), strict=True
-    ):
-        scores = metrics(own, sorted({*own.emotion, *own.predicted}))
+    for folder, (facts, _), own in zip(folders, runs, tested, strict=True):
+        difference, interval = uar_difference(own, tested[0])
+        scores = metrics(own, sorted({*own.truth, *own.predicted}))
         row = {"run": str(folder)} | {name: facts[name] for name in ("features", "model", "normalize", "protocol")}
         for name, value, (low, high) in (
             ("uar", scores["uar"], scores["uar_interval"]),
@@ -77,9 +89,12 @@ def as_text(rows: Sequence[dict[str, Any]]) -> list[list[str]]:
     ]
 
 
+def _latex(text: str) -> str:
+    escaped = plain(text).translate(str.maketrans(_LATEX))
+    return re.sub("-(?=-)", "-{}", escaped)  # two hyphens would be set as a dash
+
+
 def as_latex(rows: Sequence[dict[str, Any]]) -> str:
     """A tabular that needs no package."""
-    header, *body = [
-        "{}" + " & ".join(cell.translate(str.maketrans(_LATEX)) for cell in line) + r" \\" for line in as_text(rows)
-    ]
+    header, *body = ["{}" + " & ".join(map(_latex, line)) + r" \\" for line in as_text(rows)]
     return "\n".join([r"\begin{tabular}{lllrrr}", r"\hline", header, r"\hline", *body, r"\hline", r"\end{tabular}", ""])

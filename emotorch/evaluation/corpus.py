@@ -2,20 +2,34 @@
 
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from emotorch.data.clips import BadInputError, Clip, Fault
+from emotorch.data.copies import Fingerprint, find_copies
 from emotorch.data.pieces import Piece
 from emotorch.data.sources import labelled_clips
+from emotorch.data.storage import file_state, fingerprint
+from emotorch.evaluation.duplicates import settle
+from emotorch.models.base import MOST_CLASSES
 from emotorch.models.folds import Labels
 from emotorch.recognizer.loader import Loader
 
 SYNTHETIC = "the built-in synthetic corpus (not real speech)"
-MOST_CLASSES = 50
+
+_MOST_WARNINGS = 20
+
+
+class Sound(NamedTuple):
+    """Hashes of samples: a clip's own, its original's, which counts for it, and one for all that share its sound."""
+
+    digest: str
+    original: str
+    family: str
 
 
 @dataclass
@@ -23,13 +37,12 @@ class Corpus:
     """N labelled clips.
 
     Attributes:
-        sounds: a hash of each clip's samples.
         notes: what a reader of the results should know about it.
     """
 
     name: str
     pieces: list[Piece]
-    sounds: list[str]
+    sounds: list[Sound]
     notes: list[str]
 
     def column(self, name: str) -> np.ndarray:
@@ -46,18 +59,31 @@ class Corpus:
 
     @property
     def labels(self) -> Labels:
-        columns = self.column("emotion"), self.column("speaker"), np.array(self.sounds)
-        y, speaker, sound = (np.unique(column, return_inverse=True)[1] for column in columns)
-        return Labels(y, speaker, sound, int(y.max()) + 1)
+        originals, families = [sound.original for sound in self.sounds], [sound.family for sound in self.sounds]
+        columns = self.column("emotion"), self.column("speaker"), np.array(originals), np.array(families)
+        y, speaker, sound, family = (np.unique(column, return_inverse=True)[1] for column in columns)
+        return Labels(y, speaker, sound, int(y.max()) + 1, family)
 
-    def without(self, faults: Sequence[Fault], *, skip: bool) -> "Corpus":
-        """Leaves out the faulty clips if told to skip them, and else refuses."""
-        if faults and not skip:
-            raise BadInputError(faults, "Nothing was trained. Mend these, or say skip_bad=true to leave them out.")
-        bad = {fault.clip for fault in faults}
-        kept = [n for n, piece in enumerate(self.pieces) if str(piece.clip) not in bad]
-        notes = self.notes + [_noted(f"Left out: {fault}") for fault in faults]
-        return replace(self, pieces=[self.pieces[n] for n in kept], sounds=[self.sounds[n] for n in kept], notes=notes)
+    @property
+    def counted(self) -> np.ndarray:
+        """(N,) True on one clip of each set of copies: the original, if it is still there."""
+        counting: dict[str, int] = {}
+        for n in np.argsort([sound.digest != sound.original for sound in self.sounds], kind="stable"):
+            counting.setdefault(self.sounds[n].original, n)
+        return np.isin(np.arange(len(self.sounds)), list(counting.values()))
+
+    def keeping(self, rows: Container[int]) -> "Corpus":
+        """With only the pieces whose `row` is among those."""
+        kept = [n for n, piece in enumerate(self.pieces) if piece.row in rows]
+        return replace(self, pieces=[self.pieces[n] for n in kept], sounds=[self.sounds[n] for n in kept])
+
+    def noting(self, notes: Sequence[str]) -> "Corpus":
+        """With more notes, the first of which are also given as warnings."""
+        for note in notes[:_MOST_WARNINGS]:
+            warnings.warn(note, stacklevel=3)
+        if len(notes) > _MOST_WARNINGS:
+            warnings.warn(f"{len(notes) - _MOST_WARNINGS} more such notes will be in metrics.json.", stacklevel=3)
+        return replace(self, notes=[*self.notes, *notes])
 
 
 def corpus_name(data: str | None) -> str:
@@ -65,11 +91,6 @@ def corpus_name(data: str | None) -> str:
     if data is None:
         return SYNTHETIC
     return "/".join(Path(os.path.abspath(data)).parts[-1 if os.path.isdir(data) else -2 :])
-
-
-def _noted(note: str) -> str:
-    warnings.warn(note, stacklevel=3)
-    return note
 
 
 def _label(text: object) -> str:
@@ -80,21 +101,19 @@ def _with(clip: Clip, **fields: str) -> Clip:
     return clip._replace(fields={**clip.fields, **fields})
 
 
-def _without_leaks(corpus: Corpus) -> Corpus:
-    """Reports clips that are one sound. Those that no fold could keep together are left out, but for the first."""
-    first: dict[str, Clip] = {}
-    kept, notes = [], list(corpus.notes)
-    for piece, sound in zip(corpus.pieces, corpus.sounds, strict=True):
-        original = first.setdefault(sound, piece.clip)
-        together = all(original.fields.get(name) == piece.clip.fields.get(name) for name in ("speaker", "split"))
-        if original is not piece.clip:
-            outcome = (
-                "they stay in one fold" if together else "their speaker or split differs, so the second is left out"
-            )
-            notes.append(_noted(f"{original} and {piece.clip} are the same audio (duplicates): {outcome}."))
-        if together:
-            kept.append((piece, sound))
-    return Corpus(corpus.name, [piece for piece, _ in kept], [sound for _, sound in kept], notes)
+def _ordered_corpus(name: str, heard: list[tuple[Piece, Fingerprint]], loader: Loader) -> Corpus:
+    """The clips by speaker and sound, less the copies that no fold could keep with their originals."""
+
+    def order(piece: Piece, own: Fingerprint) -> tuple[object, ...]:
+        return piece.clip.fields["speaker"], own.digest, str(piece.clip), sorted(piece.clip.fields.items())
+
+    heard = sorted(heard, key=lambda pair: (-pair[0].seconds, order(*pair)))  # a whole clip comes before its cuts
+    pieces, prints = [piece for piece, _ in heard], [own for _, own in heard]
+    copies = find_copies(pieces, prints, channel=loader.channel, workers=loader.workers) if heard else set()
+    original, family, notes = settle([piece.clip for piece in pieces], copies)
+    kept = sorted(original, key=lambda n: order(*heard[n]))
+    sounds = [Sound(prints[n].digest, prints[original[n]].digest, prints[family[n]].digest) for n in kept]
+    return Corpus(name, [pieces[n]._replace(row=row) for row, n in enumerate(kept)], sounds, []).noting(notes)
 
 
 @dataclass
@@ -146,20 +165,33 @@ class Reading:
             [_with(clip, speaker=spelling[_label(clip.fields.get("speaker", ""))]) for clip in clips]
         )
 
+    def state(self, data: str | None, *, test: str | None = None) -> str:
+        """Changes with a corpus's rows, its audio files or its TextGrids. Nothing is decoded."""
+        clips = self._labelled(data, test)
+        files = [[file_state(path) for path in (clip.path, clip.fields.get("alignment")) if path] for clip in clips]
+        return fingerprint([(clip.file, clip.start, clip.end, clip.fields) for clip in clips], files)
+
+    def skipping(self, faults: Sequence[Fault]) -> list[str]:
+        """Notes on faulty clips that are left out. Refuses them unless told to skip them."""
+        if faults and not self.skip_bad:
+            raise BadInputError(faults, "Nothing was trained. Mend these, or say skip_bad=true to leave them out.")
+        return [f"Left out: {fault}" for fault in faults]
+
     def read(self, data: str | None, loader: Loader, *, test: str | None = None) -> Corpus:
         """Decodes every clip once, so that all faults are listed before any work."""
         clips, name = self._labelled(data, test), corpus_name(data)
         needed = ["emotion", *(name for name in ("speaker", "split") if any(clip.fields.get(name) for clip in clips))]
         faults = [Fault(str(clip), f"has no {name}") for clip in clips for name in needed if not clip.fields.get(name)]
         pieces, unreadable = loader.locate(clips)
-        digests = loader.digests(pieces)
-        faults += unreadable + [digest for digest in digests if isinstance(digest, Fault)]
-        good = [(piece, digest) for piece, digest in zip(pieces, digests, strict=True) if isinstance(digest, str)]
-        good.sort(key=lambda pair: (pair[0].clip.fields["speaker"], pair[1], str(pair[0].clip)))
-        corpus = Corpus(
-            name, [piece._replace(row=row) for row, (piece, _) in enumerate(good)], [digest for _, digest in good], []
-        )
-        corpus = _without_leaks(corpus.without(faults, skip=self.skip_bad))
+        faults += unreadable
+        heard = []
+        for piece, result in zip(pieces, loader.fingerprints(pieces), strict=True):
+            if isinstance(result, Fault):
+                faults.append(result)
+            elif all(piece.clip.fields.get(name) for name in needed):
+                heard.append((piece, result))
+        skipped = self.skipping(faults)
+        corpus = _ordered_corpus(name, heard, loader).noting(skipped)
         if not 2 <= len(corpus.classes) <= MOST_CLASSES:
             raise ValueError(
                 f"training needs 2 to {MOST_CLASSES} classes, and {name} has {len(corpus.classes)}: "

@@ -61,42 +61,50 @@ def fit(examples: Examples, extracted: Extracted, rows: np.ndarray) -> Fit:
     return Fit(svm, torch.as_tensor(columns, device=device), classes)
 
 
+def _probabilities(examples: Examples, extracted: Extracted, model: Fit, rows: np.ndarray) -> np.ndarray:
+    """(len(rows), K) over all the corpus's classes."""
+    probabilities = np.zeros((len(rows), len(examples.corpus.classes)))
+    with torch.no_grad():
+        scores = classify(model.classifier, model.columns, take(extracted.features, rows))
+    probabilities[:, model.classes] = scores.cpu().double().softmax(-1).numpy()
+    return probabilities
+
+
 def _test_fold(examples: Examples, fold: np.ndarray, number: int) -> list[np.ndarray]:
     training, test = np.flatnonzero(fold != number), np.flatnonzero(fold == number)
     extracted = examples.extracted(training)
-    classifier, columns, classes = fit(examples, extracted, training)
-    probabilities = np.zeros((len(test), len(examples.corpus.classes)))
-    with torch.no_grad():
-        probabilities[:, classes] = (
-            classify(classifier, columns, take(extracted.features, test)).double().softmax(-1).cpu().numpy()
-        )
-    return [probabilities]
+    return [_probabilities(examples, extracted, fit(examples, extracted, training), test)]
 
 
-def _fit_all(examples: Examples, folder: Path | None) -> dict[str, object]:
-    """Saves the model of the whole corpus, and returns what was chosen for it."""
-    corpus, rows = examples.corpus, np.arange(len(examples.corpus.pieces))
-    extracted = examples.extracted(rows)
-    classifier, columns, _ = fit(examples, extracted, rows)
+class Outcome(NamedTuple):
+    """(N, K) probabilities of the tested clips, 0 for the others, and the settings of the model that is saved."""
+
+    probabilities: np.ndarray
+    model: dict[str, object]
+
+
+def _fit_final(examples: Examples, folds: Folds, folder: Path | None) -> Outcome:
+    """Saves the model that users get. Under holdout it is the very one that is tested."""
+    corpus, rows = examples.corpus, folds.final_rows
+    extracted = examples.extracted(rows, warn=True)
+    model = fit(examples, extracted, rows)
     if folder and examples.extractor:
         recognizer = Recognizer(
             examples.extractor,
-            classifier,
-            columns=columns,
-            classes=corpus.classes,
+            model.classifier,
+            columns=model.columns,
+            classes=np.array(corpus.classes, object)[model.classes].tolist(),
             normalize=examples.recipe.normalize,
             aligner=extracted.aligner,
             about=f"Trained on {len(rows)} clips of {corpus.name}.",
         )
         save(recognizer, folder)
-    return {**classifier.config, "groups": list(dict.fromkeys(examples.groups[columns.cpu().numpy()].tolist()))}
-
-
-class Outcome(NamedTuple):
-    """(N, K) probabilities of the tested clips, 0 for the others, and the settings of the model fitted on all."""
-
-    probabilities: np.ndarray
-    model: dict[str, object]
+    probabilities = np.zeros((len(corpus.pieces), len(corpus.classes)))
+    if folds.is_holdout:
+        test = np.flatnonzero(folds.fold >= 0)
+        probabilities[test] = _probabilities(examples, extracted, model, test)
+    groups = list(dict.fromkeys(examples.groups[model.columns.cpu().numpy()].tolist()))
+    return Outcome(probabilities, {**model.classifier.config, "groups": groups})
 
 
 def _workers(examples: Examples) -> int:
@@ -116,17 +124,19 @@ def cross_validate(
     model_folder: Path | None = None,
     progress: Callable[[float, float], None] | None = None,
 ) -> Outcome:
-    """Tests each fold and, if `final`, fits on everything. Folds that an interrupted run finished are not redone."""
-    corpus, numbers = examples.corpus, np.unique(folds.fold[folds.fold >= 0]).tolist()
-    run = fingerprint(
-        __version__, examples.key, asdict(examples.recipe), [x.tolist() for x in (folds.fold, *corpus.labels[:2])]
-    )
+    """Tests each fold and, if `final`, fits the model to save. An interrupted run's finished folds are not redone."""
+    if folds.is_holdout:
+        return _fit_final(examples, folds, model_folder)
+    corpus, numbers = examples.corpus, np.unique(folds.fold).tolist()
+    labels = [np.asarray(field).tolist() for field in corpus.labels]
+    run = fingerprint(__version__, examples.key, asdict(examples.recipe), folds.fold.tolist(), labels)
     keys = [fingerprint(run, number) for number in numbers]
     tasks: list[Callable[[], object]] = [
         partial(cache.cached, key if examples.cache else None, partial(_test_fold, examples, folds.fold, number))
         for key, number in zip(keys, numbers, strict=True)
     ]
-    tasks += [partial(_fit_all, examples, model_folder)] * final
+    if final:
+        tasks.append(partial(_fit_final, examples, folds, model_folder))
     results: list = []
     for result in parallel_map(lambda n: tasks[n](), range(len(tasks)), workers=min(_workers(examples), len(tasks))):
         results.append(result)
@@ -136,4 +146,4 @@ def cross_validate(
     for number, key, (scores,) in zip(numbers, keys, results, strict=False):
         probabilities[folds.fold == number] = scores
         cache.forget(key)
-    return Outcome(probabilities, results[-1] if final else {})
+    return Outcome(probabilities, results[-1].model if final else {})

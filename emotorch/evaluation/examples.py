@@ -1,5 +1,6 @@
 """A corpus's features: extracted once, or once a fold where they rest on a trained aligner."""
 
+import hashlib
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -13,6 +14,7 @@ from emotorch.data.clips import BadInputError
 from emotorch.data.feature_table import read_feature_table
 from emotorch.data.storage import fingerprint
 from emotorch.evaluation.corpus import Corpus, Reading
+from emotorch.evaluation.giveaways import giveaways
 from emotorch.evaluation.recipe import Recipe
 from emotorch.features.extractor import Extractor
 from emotorch.features.perturbation import PERTURBATIONS, Perturbation
@@ -55,16 +57,7 @@ class Examples:
         if recipe.normalize == "speaker" and not corpus.has_speakers:
             raise ValueError("normalize=speaker needs a column `speaker`")
         if recipe.table:
-            self.names, values = read_feature_table(
-                recipe.table, [piece.clip for piece in corpus.pieces], encoding=reading.encoding
-            )
-            # openSMILE names a column stream_statistic, so the streams are its groups.
-            self.groups, self.sets = (
-                np.array([name.partition("_")[0] for name in self.names]),
-                np.zeros(len(self.names)),
-            )
-            self._fixed: Features | None = self._normalised(torch.from_numpy(values))
-            self.key = fingerprint(corpus.sounds, values.tobytes().hex())
+            self._read_table(recipe.table, reading.encoding)
             return
         self.extractor = extractor = Extractor(recipe.feature_set, **asdict(recipe.frontend))
         self._check_kind(extractor)
@@ -72,18 +65,38 @@ class Examples:
         self.sets = np.repeat(np.arange(len(extractor.sets)), [len(part.columns) for part in extractor.sets])
         if extractor.needs_segments:
             self._timing = Timing(corpus.pieces, loader)
-            self.corpus = corpus.without(self._timing.faults, skip=reading.skip_bad)
-        encoder = [(path.name, path.stat().st_mtime_ns) for path in sorted(Path(recipe.frontend.encoder).glob("*"))]
+            timed = {piece.row for piece in self._timing.pieces}
+            self.corpus = corpus.keeping(timed).noting(reading.skipping(self._timing.faults))
         self.key = fingerprint(
             VERSION,
             recipe.feature_set,
             extractor.names,
             asdict(recipe.frontend),
-            encoder,
-            self.corpus.sounds,
+            extractor.encoder_digest,
+            [sound.digest for sound in self.corpus.sounds],
             self._timing and self._timing.identity(),
         )
-        self._fixed = None if self._timing and self._timing.needs_aligner else self._extract(None, cache=cache)
+        self._fixed: Features | None = (
+            None if self._timing and self._timing.needs_aligner else self._extract(None, cache=cache)
+        )
+
+    def _read_table(self, path: Path, encoding: str) -> None:
+        names, values = read_feature_table(path, [piece.clip for piece in self.corpus.pieces], encoding=encoding)
+        barred = giveaways(values, self.corpus.labels.y)
+        notes = [
+            f"The column `{names[n]}` gives the class away, so it is not a feature." for n in np.flatnonzero(barred)
+        ]
+        self.corpus = self.corpus.noting(notes)
+        if barred.all():
+            raise ValueError(f"{path} has no features, only the label under other names")
+        self.names, values = [names[n] for n in np.flatnonzero(~barred)], np.ascontiguousarray(values[:, ~barred])
+        # openSMILE names a column stream_statistic, so the streams are its groups.
+        self.groups, self.sets = (
+            np.array([name.partition("_")[0] for name in self.names]),
+            np.zeros(len(self.names), int),
+        )
+        self._fixed = self._normalised(torch.from_numpy(values))
+        self.key = fingerprint(self.corpus.sounds, hashlib.sha256(values.data).hexdigest())
 
     def _check_kind(self, extractor: Extractor) -> None:
         if self.recipe.per_frame and extractor.features != "frame15":
@@ -121,10 +134,14 @@ class Examples:
             ]
         return torch.cat([self._normalised(torch.from_numpy(values)) for values, _ in copies])
 
-    def extracted(self, training: np.ndarray) -> Extracted:
-        """The features of every clip, with an aligner, where one is needed, that heard only the `training` clips."""
+    def extracted(self, training: np.ndarray, *, warn: bool = False) -> Extracted:
+        """The features of every clip, with an aligner, where one is needed, that heard only the `training` clips.
+
+        Args:
+            warn: of transcripts that fit their audio badly.
+        """
         if self._fixed is not None:
             return Extracted(self._fixed, None)
         assert self._timing is not None
         aligner = self._timing.train({self.corpus.pieces[n].row for n in training})
-        return Extracted(self._extract(aligner, cache=False, warn=len(training) == len(self.corpus.pieces)), aligner)
+        return Extracted(self._extract(aligner, cache=False, warn=warn), aligner)

@@ -20,6 +20,15 @@ class Folds(NamedTuple):
     description: str
     speaker_independent: bool
 
+    @property
+    def is_holdout(self) -> bool:
+        return bool((self.fold < 0).any())
+
+    @property
+    def final_rows(self) -> np.ndarray:
+        """The clips that the saved model is fitted on: all of them, unless some are held out for good."""
+        return np.flatnonzero(self.fold < 0) if self.is_holdout else np.arange(len(self.fold))
+
 
 def _check_folds(folds: int | None) -> None:
     if folds is not None and folds < 2:
@@ -64,6 +73,11 @@ class SpeakerDependent:
         _check_folds(self.folds)
 
     def divide(self, corpus: Corpus, *, seed: int) -> Folds:
+        if (separable := len(set(corpus.labels.inseparable))) <= self.folds:
+            raise ValueError(
+                f"{corpus.name} has only {separable} clips or chains of overlapping clips, and {self.folds} folds "
+                "need more: add recordings, or cut them without overlap"
+            )
         return Folds(
             stratify(corpus.labels, self.folds, np.random.default_rng(seed)),
             "speaker_dependent",

@@ -46,7 +46,7 @@ class Rankings(NamedTuple):
 def rank_features(examples: Examples, rows: np.ndarray) -> Rankings:
     """Ranks on those clips by the recipe's selection. With none, groups are ranked in both directions."""
     selection, seed, groups = examples.recipe.selection, examples.recipe.seed, examples.groups
-    features, labels = examples.extracted(rows).features, examples.corpus.labels.take(rows)
+    features, labels = examples.extracted(rows, warn=True).features, examples.corpus.labels.take(rows)
     if not isinstance(features, Tensor):
         raise ValueError("features are ranked on whole clips: leave out model=hmm")
     x = features[rows].to(examples.loader.device)

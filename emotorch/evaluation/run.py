@@ -2,8 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,15 +10,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from emotorch import __version__
-from emotorch.data.storage import remove
 from emotorch.data.tables import write_table
 from emotorch.evaluation.corpus import SYNTHETIC, Corpus
 from emotorch.evaluation.cross_validation import Outcome
 from emotorch.evaluation.examples import Examples
-from emotorch.evaluation.metrics import FEWEST_SPEAKERS, Tested, metrics
+from emotorch.evaluation.intervals import FEWEST_SPEAKERS, can_resample
+from emotorch.evaluation.metrics import Tested, metrics
 from emotorch.evaluation.protocols import Folds
 
-RUN_FILES = ("model", "predictions.csv", "report.html", "config.yaml", "metrics.json")
+RUN_FILES = (
+    "model/model.json",
+    "model/weights.safetensors",
+    "predictions.csv",
+    "report.html",
+    "config.yaml",
+    "metrics.json",
+)
 
 
 class Run(NamedTuple):
@@ -45,12 +51,12 @@ def _cautions(examples: Examples, folds: Folds, tested: Tested) -> Iterator[str]
             "without their "
             "labels. That needs a varied set of clips from each new speaker, and is not what one unseen file would get."
         )
-    if not tested.resamples_speakers:
+    if not can_resample(tested.speaker):
         yield (
             f"There are too few speakers to resample: {len(set(tested.speaker) - {''})} are known, "
             f"and {FEWEST_SPEAKERS} are needed. "
-            "The intervals resample clips, so they leave out the variation between speakers and are too narrow "
-            "for new ones."
+            "The intervals count only the sampling of clips, so they leave out the variation between speakers "
+            "and are too narrow for new ones."
         )
     if any(len(set(speakers[training])) == 1 for training in trainings):
         yield (
@@ -62,7 +68,7 @@ def _cautions(examples: Examples, folds: Folds, tested: Tested) -> Iterator[str]
             yield f"The class “{name}” has only one speaker, so it cannot be told from that speaker's voice."
         if any(name not in emotions[training] for training in trainings):
             yield f"The class “{name}” is missing from a training fold, whose model could not predict it."
-        if name not in tested.emotion:
+        if name not in tested.truth:
             yield f"The class “{name}” has no test clips, and does not count towards UAR."
 
 
@@ -75,10 +81,11 @@ def _predictions(corpus: Corpus, folds: Folds, probabilities: np.ndarray) -> dic
         "speaker": corpus.column("speaker"),
         "fold": folds.fold,
         "confidence": probabilities.max(-1).round(4),
-        "sound": np.array(corpus.sounds, object),
+        "sound": np.array([sound.digest for sound in corpus.sounds], object),
     }
     if any(clip.start is not None or clip.end is not None for clip in clips):
         columns |= {name: np.array([getattr(clip, name) for clip in clips], object) for name in ("start", "end")}
+    columns["counted"] = corpus.counted.astype(int)
     order = sorted(np.flatnonzero(folds.fold >= 0), key=lambda n: (clips[n].file, clips[n].start or 0))
     return {name: column[order] for name, column in columns.items()}
 
@@ -87,11 +94,12 @@ def summarise(examples: Examples, folds: Folds, outcome: Outcome) -> Run:
     """Scores an outcome, and says what was done."""
     corpus, recipe = examples.corpus, examples.recipe
     predictions = _predictions(corpus, folds, outcome.probabilities)
-    tested = Tested(predictions["emotion"], predictions["predicted"], predictions["speaker"])
+    tested = Tested(*(predictions[name][predictions["counted"] == 1] for name in ("emotion", "predicted", "speaker")))
     facts = {
         "corpus": corpus.name,
         "synthetic": corpus.name == SYNTHETIC,
         "clips": len(corpus.pieces),
+        "final_clips": len(folds.final_rows),
         "speakers": len(set(corpus.column("speaker")) - {""}),
         "protocol": folds.name,
         "protocol_description": folds.description,
@@ -109,36 +117,3 @@ def summarise(examples: Examples, folds: Folds, outcome: Outcome) -> Run:
         "notes": [*_cautions(examples, folds, tested), *corpus.notes],
     }
     return Run(metrics(tested, corpus.classes) | facts, predictions)
-
-
-def check_free(
-    folder: Path, names: Sequence[str], *, overwrite: bool, inputs: Sequence[str | Path | None] = ()
-) -> None:
-    """Refuses a folder in which results would replace earlier ones unasked, or an input at all."""
-    if folder.exists() and not folder.is_dir():
-        raise ValueError(f"output={folder} is a file: name a folder")
-    taken = [folder / name for name in names if (folder / name).exists()]
-    for path in taken:
-        if any(source and Path(source).resolve().is_relative_to(path.resolve()) for source in inputs):
-            raise ValueError(f"{path} is an input: name another output folder")
-    if taken and not overwrite:
-        raise ValueError(f"{folder} already holds {taken[-1].name}: name another output, or say overwrite=true")
-
-
-@contextmanager
-def results_folder(folder: Path, names: Sequence[str]) -> Iterator[Path]:
-    """Yields a hidden folder whose `names` move into `folder` on success. The last one marks a finished result."""
-    draft, new = folder / ".unfinished", not folder.exists()
-    remove(draft)
-    draft.mkdir(parents=True)
-    try:
-        yield draft
-        for name in reversed(names):
-            remove(folder / name)
-        for name in names:
-            if (draft / name).exists():
-                (draft / name).replace(folder / name)
-    finally:
-        remove(draft)
-        if new and not any(folder.iterdir()):
-            folder.rmdir()

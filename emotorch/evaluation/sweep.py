@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from emotorch.data.outputs import check_ours, is_ours
 from emotorch.data.storage import atomic
 from emotorch.data.tables import write_table
 
@@ -11,7 +12,12 @@ SWEEP_FILES = ("sweep.html", "sweep.csv")
 
 
 class JobRecord(NamedTuple):
-    """A job's overrides, and its scores or the reason why it failed."""
+    """A job's overrides, and its scores or the reason why it failed.
+
+    Attributes:
+        corpus, table: the state of the files that it was trained on.
+        launch: the same for all the jobs of one call of the command.
+    """
 
     job: int
     overrides: dict[str, str]
@@ -19,16 +25,26 @@ class JobRecord(NamedTuple):
     accuracy: float | None = None
     seconds: float = 0.0
     error: str = ""
+    corpus: str = ""
+    table: str = ""
+    launch: str = ""
 
     def write(self, folder: Path) -> None:
+        check_ours([folder / "job.json"])
         with atomic(folder / "job.json") as draft:
             draft.write_text(json.dumps(self._asdict(), indent=2))
 
 
+def read_record(folder: Path) -> JobRecord | None:
+    """The record in a job's folder, if there is one."""
+    path = folder / "job.json"
+    return JobRecord(**json.loads(path.read_text())) if is_ours(path) else None
+
+
 def read_records(folder: Path) -> list[JobRecord]:
-    return sorted(
-        (JobRecord(**json.loads(path.read_text())) for path in folder.glob("*/job.json")), key=lambda record: record.job
-    )
+    """Those of all the jobs that any launch left in a sweep's folder."""
+    records = (read_record(path.parent) for path in folder.glob("*/job.json"))
+    return sorted(filter(None, records), key=lambda record: record.job)
 
 
 def swept_keys(records: list[JobRecord]) -> list[str]:
@@ -41,4 +57,8 @@ def write_sweep_table(path: Path, records: list[JobRecord]) -> None:
     columns: dict[str, list[Any]] = {"job": [record.job for record in records]}
     for key in dict.fromkeys(key for record in records for key in record.overrides):
         columns[key] = [record.overrides.get(key) for record in records]
-    write_table(path, columns | {name: [getattr(record, name) for record in records] for name in JobRecord._fields[2:]})
+    write_table(
+        path,
+        columns
+        | {name: [getattr(record, name) for record in records] for name in ("uar", "accuracy", "seconds", "error")},
+    )

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from emotorch.functional.framing import FRAME, HIGHEST_RATE, LOWEST_RATE, SAMPLE_RATE
+from emotorch.functional.framing import FRAME, HIGHEST_RATE, LOWEST_RATE, SAMPLE_RATE, check_counts
 from emotorch.functional.precision import as_float
 
 
@@ -25,10 +25,9 @@ def checked(waveforms: Tensor, lengths: Tensor | None, sample_rate: int) -> tupl
     lengths = (
         torch.full((len(waveforms),), waveforms.shape[1], device="cpu") if lengths is None else torch.as_tensor(lengths)
     )
-    if lengths.shape != waveforms.shape[:1] or lengths.is_floating_point():
-        raise ValueError(
-            f"lengths must be {len(waveforms)} integers that count samples, got {lengths.dtype} {tuple(lengths.shape)}"
-        )
+    check_counts(lengths)
+    if lengths.shape != waveforms.shape[:1]:
+        raise ValueError(f"lengths must be {len(waveforms)} integers, one for each row, got {tuple(lengths.shape)}")
     shortest, longest = torch.stack(lengths.aminmax()).tolist()
     if longest > waveforms.shape[1]:
         raise ValueError(f"lengths must not exceed the batch's {waveforms.shape[1]} samples, got {longest}")

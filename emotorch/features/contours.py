@@ -60,11 +60,13 @@ class Contours:
             raise ValueError("these features need the whole waveform at once: cut the recording into shorter clips")
         return self._signal
 
-    @cached_property
+    @property
     def anchored(self) -> "Contours":
         """The same clips on a grid that is fixed to their sound. A long recording keeps its own."""
-        if self._signal is None:
-            return self
+        return self if self._signal is None else self._anchored  # holding itself, it would outlive its last use
+
+    @cached_property
+    def _anchored(self) -> "Contours":
         return Contours(Signal(*anchor(self.signal.waveform, self.signal.lengths), self.settings), self.settings)
 
     def __getitem__(self, name: str) -> Tensor:

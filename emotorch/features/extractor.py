@@ -16,7 +16,7 @@ from emotorch.features.sets import DEFAULT_FEATURES, feature_sets
 from emotorch.features.settings import front_end
 from emotorch.features.signal import Signal
 from emotorch.functional.filters import resample_batch
-from emotorch.functional.framing import SAMPLE_RATE, frame_count, length_mask
+from emotorch.functional.framing import SAMPLE_RATE, check_counts, frame_count, length_mask
 from emotorch.functional.precision import full_precision, literal
 from emotorch.functional.threads import map_batches
 
@@ -81,11 +81,17 @@ class Extractor(nn.Module):
         if len(set(self.names)) < len(self.names):
             raise ValueError(f"the sets in {features!r} share columns: name only one of them")
 
+    @property
+    def encoder_digest(self) -> str | None:
+        """The hash of the pretrained weights behind the features, if there are any."""
+        return next((part.digest for part in self.sets if part.digest), None)
+
     def extra_repr(self) -> str:
         return f"{self.features!r}, sample_rate={self.sample_rate}, {len(self.names)} columns"
 
     def frame_lengths(self, lengths: Tensor) -> Tensor:
         """(B,) frames that a per-frame set has for clips of (B,) samples."""
+        check_counts(lengths)
         if self.hop_length:
             return lengths // self.hop_length + 1
         return frame_count(-(-lengths.long() * SAMPLE_RATE // self.sample_rate))
@@ -134,8 +140,10 @@ class Extractor(nn.Module):
         """Gives a per-frame set `count` frames."""
         if not self.hop_length:
             return pad(values, (0, 0, 0, count - values.shape[1])) if self.per_frame else values
-        times = torch.arange(count, device=values.device, dtype=torch.float64) * self.hop_length / self.sample_rate
+        samples = torch.arange(count, device=values.device) * self.hop_length
         voiced = contours["voiced"] if VOICED_ONLY.intersection(self.names) else None
         flags = literal(values, tuple(unit == "flag" for unit in self.units))
-        values = regrid(values, contours["valid"].sum(-1), times, voiced=voiced, flags=flags)
+        values = regrid(
+            values, contours["valid"].sum(-1), samples, sample_rate=self.sample_rate, voiced=voiced, flags=flags
+        )
         return values * length_mask(self.frame_lengths(lengths), count)[..., None]

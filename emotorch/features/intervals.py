@@ -27,9 +27,10 @@ class Intervals(NamedTuple):
     @staticmethod
     def of(times: Tensor, valid: Tensor) -> "Intervals":
         """An interval has the frames whose centres lie in it, and at least one of a row's (B, T) `valid` ones."""
-        edges = ((times.double() * SAMPLE_RATE - FRAME / 2) / HOP - 1e-6).ceil().long().clamp(0, valid.shape[-1])
+        edges = ((times.cpu().double() * SAMPLE_RATE - FRAME / 2) / HOP - 1e-6).ceil().long().clamp(0, valid.shape[-1])
         width = max(1, int(edges.diff().max()))  # times that are given on the CPU cost no wait for the device
-        times, edges = times.to(valid.device), edges.to(valid.device)
+        has_float64 = valid.device.type != "mps"
+        times, edges = times.to(valid.device, None if has_float64 else torch.float32), edges.to(valid.device)
         last = valid.sum(-1)[:, None, None] - 1
         first = edges[..., :1].minimum(last)
         frames, mask = first + torch.arange(width, device=valid.device), times[..., 1] > times[..., 0]

@@ -43,6 +43,13 @@ class Perturbation(NamedTuple):
         x = x + level * noise.repeat(-(-x.shape[1] // len(noise)))[: x.shape[1]]
         return x * 10 ** (self.gain_db / 20), lengths * SAMPLE_RATE // rate
 
+    def frames(self, frames: slice, *, origin: int) -> slice:
+        """Where a chunk's frames lie after the change. `origin` is its first frame in the clip, so none slips."""
+        start, stop = (
+            n and round((origin + n) / self.speed) - round(origin / self.speed) for n in (frames.start, frames.stop)
+        )
+        return slice(start, stop)
+
     def retime(self, segments: Segments) -> Segments:
         return segments._replace(times=segments.times / self.speed)
 

@@ -32,6 +32,8 @@ def feature_sets(features: str, settings: FrontEnd, streams: Sequence[str] | Non
     for name in features.split("+"):
         if name not in _SETS and features not in _INTERNAL:
             raise ValueError(f"features must be one of {', '.join(_SETS)} or a sum of them, got {name!r}")
+    if len(set(features.split("+"))) < len(features.split("+")):
+        raise ValueError(f"the sets in {features[:80]!r} share columns: name each set once")
     sets = [(_SETS | _INTERNAL)[name](settings) for name in features.split("+")]
     if len({part.per_frame for part in sets}) > 1:
         raise ValueError(f"{features!r} adds a per-frame set to a per-clip one")

@@ -5,7 +5,7 @@ from typing import Any
 
 from emotorch.functional.path_pitch import CEILING_HZ, FLOOR_HZ, check_pitch_range
 
-VERSION = 1  # raise it with any change that moves a feature's value: caches and saved models depend on it
+VERSION = 1  # raise it with any change that moves a feature's value, and add a step to recognizer/migration.py
 
 
 @dataclass

@@ -21,7 +21,8 @@ class Signal:
 
     @cached_property
     def clean(self) -> Tensor:
-        offset = self.waveform[:, :FRAME].mean(-1, keepdim=True, dtype=torch.float64).to(self.waveform.dtype)
+        first = self.waveform[:, :1]  # a mean around it is exact for a constant, whose rounding would pass for sound
+        offset = first + (self.waveform[:, :FRAME] - first).mean(-1, keepdim=True)
         centred = F.remove_offset(self.waveform, before=offset)
         return F.wiener(centred, self.lengths) if self.settings.denoise else zero_padding(centred, self.lengths)
 

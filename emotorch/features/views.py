@@ -3,19 +3,21 @@
 from collections.abc import Sequence
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from emotorch.features.contours import Column, Contours
 from emotorch.functional.precision import literal
 from emotorch.functional.statistics import Statistics
+from emotorch.functional.weights import AtLeastFloat32
 
 
-class FeatureSet(nn.Module):
+class FeatureSet(AtLeastFloat32):
     """Maps `Contours` to (B, D) values, or to (B, T, D) if `per_frame`, that `columns` describe."""
 
     per_frame = False
     needs_segments = False
     anchored = False  # whether it is given `Contours.anchored`
+    digest: str | None = None  # of its pretrained weights
 
     def __init__(self, columns: Sequence[Column]) -> None:
         super().__init__()

@@ -1,6 +1,7 @@
 """`whisper`: the layers of a pretrained Whisper encoder, pooled over the speech."""
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -13,6 +14,7 @@ from emotorch.functional.framing import FRAME, HOP, length_mask
 from emotorch.functional.precision import constant
 from emotorch.functional.runs import frame_index
 from emotorch.functional.statistics import Statistics
+from emotorch.functional.weights import weights_digest
 
 _POOLED = ("mean", "std")
 _LEVEL = 0.05  # mean magnitude that the speech is scaled to
@@ -32,17 +34,30 @@ def _hann() -> Tensor:
     return torch.hann_window(FRAME, dtype=torch.float64)
 
 
+def _pretrained(encoder: str) -> Any:
+    """The encoder of a Whisper checkpoint. transformers would fill in what another kind lacks with random weights."""
+    try:
+        from transformers import AutoConfig, WhisperModel
+    except ImportError as error:
+        raise ImportError("the whisper features need the extra: pip install 'emotorch[encoder]'") from error
+    if (kind := AutoConfig.from_pretrained(encoder, trust_remote_code=False).model_type) != "whisper":
+        raise ValueError(f"{encoder} is a {kind} model, and the whisper features need a Whisper model")
+    model, report = WhisperModel.from_pretrained(
+        encoder, dtype=torch.float32, attn_implementation="sdpa", output_loading_info=True, ignore_mismatched_sizes=True
+    )
+    unfilled = [*report["missing_keys"], *(name for name, *_ in report["mismatched_keys"])]
+    if lacking := sorted(name for name in unfilled if name.startswith("encoder.")):
+        raise ValueError(f"{encoder} lacks {len(lacking)} of the weights of its Whisper encoder, such as {lacking[0]}")
+    return model.encoder
+
+
 class Whisper(FeatureSet):
     """Runs the frozen encoder on just the frames of a clip, not on 30 seconds of padding."""
 
     anchored = True
 
     def __init__(self, encoder: str) -> None:
-        try:
-            from transformers import WhisperModel
-        except ImportError as error:
-            raise ImportError("the whisper features need the extra: pip install 'emotorch[encoder]'") from error
-        model = WhisperModel.from_pretrained(encoder, dtype=torch.float32, attn_implementation="sdpa").encoder
+        model = _pretrained(encoder)
         super().__init__(
             [
                 Column(f"whisper{layer}_{statistic}{unit}", "1", f"whisper{layer}", "", statistic)
@@ -51,7 +66,7 @@ class Whisper(FeatureSet):
                 for unit in range(model.config.d_model)
             ]
         )
-        self.encoder = model.requires_grad_(False).eval()
+        self.encoder, self.digest = model.requires_grad_(False).eval(), weights_digest(model)
 
     def train(self, mode: bool = True) -> "Whisper":
         return super().train(False)
@@ -81,7 +96,8 @@ class Whisper(FeatureSet):
         attention = (-1e4 * ~mask.view(-1, 1, 1, width)).to(hidden.dtype)
         pooled = []
         for layer in self.encoder.layers:
-            hidden = layer(hidden, attention)
+            output = layer(hidden, attention)
+            hidden = output[0] if isinstance(output, tuple) else output  # a tuple before transformers 5.4
             summary = Statistics(hidden.reshape(rows, -1, hidden.shape[-1]).mT, mask[:, None])
             pooled += [summary[statistic] for statistic in _POOLED]
         return torch.cat(pooled, -1).to(mels.dtype)

@@ -16,8 +16,19 @@ FRAME_RATE = SAMPLE_RATE // HOP
 Count = TypeVar("Count", int, Tensor)
 
 
+def check_counts(lengths: Tensor) -> None:
+    """Refuses lengths that are not integers. Some toolkits give them as shares of the longest, from 0 to 1."""
+    if lengths.is_floating_point() or lengths.dtype == torch.bool:
+        raise ValueError(
+            f"lengths must be integers that count samples or frames, got {lengths.dtype}: "
+            "for shares of the batch's width, pass (lengths * width).round().long()"
+        )
+
+
 def frame_count(samples: Count) -> Count:
     """How many whole frames fit in that many samples, given at least one frame's worth."""
+    if isinstance(samples, Tensor):
+        check_counts(samples)
     return (samples - FRAME) // HOP + 1
 
 
@@ -28,6 +39,7 @@ def frame_times(count: int) -> Tensor:
 
 def length_mask(lengths: Tensor, size: int) -> Tensor:
     """(B, size) bool, True on the first `lengths[b]` places of row b."""
+    check_counts(lengths)
     return torch.arange(size, device=lengths.device, dtype=torch.int32) < lengths[:, None].int()
 
 

@@ -1,6 +1,7 @@
 """Keeps the arithmetic in float32 or better, whatever the caller's settings say."""
 
 import functools
+import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar, cast
@@ -22,29 +23,40 @@ def as_float(x: Tensor) -> Tensor:
     raise TypeError(f"the full scale of {x.dtype} samples is unknown: pass int16, or floats in [-1, 1]")
 
 
+def _precision_settings(device: torch.device) -> tuple[Any, Any]:
+    """Torch's settings for matrix products and for convolutions. cuDNN's convolutions run in TF32 by default."""
+    backends: Any = torch.backends
+    if device.type == "cuda":
+        return backends.cuda.matmul, backends.cudnn.conv
+    return backends.mkldnn.matmul, backends.mkldnn.conv
+
+
 @contextmanager
 def full_precision(device: torch.device) -> Iterator[None]:
-    """Suspends autocast and reduced-precision matrix products, which ruin pitch and Levinson."""
-    matmul: Any = torch.backends.cuda.matmul if device.type == "cuda" else torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
-    before = matmul.fp32_precision
-    reduced = before in ("tf32", "bf16")
-    if reduced:
-        matmul.fp32_precision = "ieee"
+    """Suspends autocast and reduced-precision products and convolutions, which ruin pitch and Levinson."""
+    settings = [(setting, setting.fp32_precision) for setting in _precision_settings(device)]
+    reduced = [(setting, before) for setting, before in settings if before in ("tf32", "bf16")]
+    for setting, _ in reduced:
+        setting.fp32_precision = "ieee"
     try:
         with torch.autocast(device.type, enabled=False):
             yield
     finally:
-        if reduced:
-            matmul.fp32_precision = before
+        for setting, before in reduced:
+            setting.fp32_precision = before
 
 
 def precise(function: Function) -> Function:
     """Runs `function` in full precision, with its first argument passed through `as_float`."""
+    first = next(iter(inspect.signature(function).parameters))
 
     @functools.wraps(function)
-    def wrapper(x: Tensor, *args: Any, **kwargs: Any) -> Any:
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        if not args and first not in kwargs:
+            raise TypeError(f"{function.__name__}() needs the argument {first!r}")
+        x = args[0] if args else kwargs.pop(first)
         with full_precision(x.device):
-            return function(as_float(x), *args, **kwargs)
+            return function(as_float(x), *args[1:], **kwargs)
 
     return cast(Function, wrapper)
 

@@ -23,7 +23,14 @@ def median_filter(x: Tensor, mask: Tensor, *, width: int) -> Tensor:
     """Running median within each run of `mask`; frames outside the runs keep their values."""
     if width < 1 or width % 2 == 0:
         raise ValueError(f"width must be odd and positive, got {width}")
-    return x if width == 1 else _neighbours(x, mask, width // 2).median(-1).values
+    if width == 1:
+        return x
+    # Not torch.median, which refuses to run on CUDA under `use_deterministic_algorithms`.
+    around = _neighbours(x, mask, width // 2)
+    if width == 3:
+        before, here, after = around.unbind(-1)
+        return before.minimum(here).maximum(before.maximum(here).minimum(after))
+    return around.sort(dim=-1, stable=True).values[..., width // 2]
 
 
 @precise

@@ -1,8 +1,9 @@
 """Runs independent batches side by side on the CPU, which scales better than sharing each small op among cores."""
 
 import contextvars
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 import torch
@@ -38,3 +39,20 @@ def map_batches(function: Callable[[Item], Result], batches: Sequence[Item], dev
             return list(pool.map(run, batches))
     finally:
         torch.set_num_threads(cores)
+
+
+@contextmanager
+def cores_limited(workers: int | None) -> Iterator[None]:
+    """Keeps this process to as many cores as it was given workers. Torch and BLAS would each spin on all of them."""
+    before = torch.get_num_threads()
+    if workers is None or workers >= before:
+        yield
+        return
+    from threadpoolctl import threadpool_limits
+
+    torch.set_num_threads(max(1, workers))
+    try:
+        with threadpool_limits(max(1, workers), "blas"):
+            yield
+    finally:
+        torch.set_num_threads(before)

@@ -13,11 +13,15 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar, cast
 
+import torch
 from torch import Tensor
+
+from emotorch.kernels.fallback import first_line, warn_of_fallback
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _enabled = ContextVar("kernels", default=True)
+_first_failures: dict[str, str] = {}  # by kind of device: later kernels fail for the same reason, as a rule
 
 
 @contextmanager
@@ -44,12 +48,25 @@ def kernel(definition: Callable[..., Any], device_type: str) -> Callable[..., An
 
 
 def fused(definition: Function) -> Function:
-    """Sends calls to the kernel for the first argument's device, where there is one."""
+    """Sends calls to the kernel for the first argument's device. Where none works, the definition runs."""
+    failed_on: set[str] = set()
 
     @functools.wraps(definition)
     def dispatch(*args: Any) -> Any:
-        tuned = kernel(definition, args[0].device.type) if _enabled.get() and args[0].numel() else None
         args = tuple(arg.detach().contiguous() if isinstance(arg, Tensor) else arg for arg in args)
-        return (tuned or definition)(*args)
+        device_type = args[0].device.type
+        if _enabled.get() and args[0].numel() and device_type not in failed_on:
+            try:
+                if tuned := kernel(definition, device_type):
+                    return tuned(*args)
+            except (torch.OutOfMemoryError, MemoryError):
+                raise
+            except Exception as error:  # compilers raise errors of every kind
+                failed_on.add(device_type)
+                cause = _first_failures.setdefault(device_type, first_line(error))
+                warn_of_fallback(
+                    f"a fast {device_type} kernel cannot run ({cause}), so plain torch is used, which is slower"
+                )
+        return definition(*args)
 
     return cast(Function, dispatch)

@@ -1,16 +1,24 @@
 """What the fitted classifiers share."""
 
-from collections.abc import Callable
-from typing import Any, Self
+import inspect
+import math
+from collections.abc import Callable, Mapping, Sequence
+from types import UnionType
+from typing import Any, TypeVar, get_args, get_origin
 
 import torch
 from torch import Tensor, nn
 
+from emotorch.functional.weights import AtLeastFloat32
 from emotorch.models.folds import balanced_weights
 
+MOST_CLASSES = 50
 
-class Fitted(nn.Module):
-    """A module whose learnt values keep their precision under `.half()`, and that can be saved as plain data.
+Built = TypeVar("Built")
+
+
+class Fitted(AtLeastFloat32):
+    """A module of learnt values that can be saved as plain data.
 
     Attributes:
         config: the constructor's arguments, which JSON can hold.
@@ -18,12 +26,24 @@ class Fitted(nn.Module):
 
     config: dict[str, Any]
 
-    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
-        def keep_precision(x: Tensor) -> Tensor:
-            moved = fn(x)
-            return x.to(moved.device) if moved.element_size() < x.element_size() else moved
 
-        return super()._apply(keep_precision, recurse)
+def _conforms(value: object, kind: Any) -> bool:
+    """Whether a value from JSON is of an annotated type. A float must be finite, and may be written as an integer."""
+    if isinstance(kind, UnionType):
+        return any(_conforms(value, option) for option in get_args(kind))
+    if get_origin(kind) in (list, Sequence):
+        return isinstance(value, list) and all(_conforms(item, get_args(kind)[0]) for item in value)
+    if kind is float:
+        return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
+    return kind is Any or type(value) is kind
+
+
+def built(kind: type[Built], config: Mapping[str, Any]) -> Built:
+    """`kind(**config)` for a config that was read from a file, once its values have the annotated types."""
+    for name, argument in inspect.signature(kind).parameters.items():
+        if name in config and not _conforms(config[name], argument.annotation):
+            raise ValueError(f"{name} cannot be {str(config[name])[:40]}")
+    return kind(**config)
 
 
 def calibrate(log_probabilities: Callable[[Tensor], Tensor], y: Tensor, candidates: int = 1) -> tuple[Tensor, Tensor]:

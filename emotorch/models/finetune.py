@@ -21,7 +21,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import DataLoader
 
-from emotorch.data.storage import cache_folder, fingerprint, remove
+from emotorch.data.storage import fingerprint, remove, scratch_folder
 from emotorch.models.folds import balanced_weights
 from emotorch.models.hmm import HMM
 
@@ -38,10 +38,12 @@ class SequenceData(lightning.LightningDataModule):
 
     def __init__(self, training: Sequences, held_out: Sequences, *, classes: int, seed: int) -> None:
         super().__init__()
-        self.training, self.held_out, self.classes, self.seed = training, held_out, classes, seed
+        # As arrays: tensors would reach the processes of DDP through /dev/shm, which is small in a container.
+        self.training, self.held_out = (([x.numpy() for x in sequences], y) for sequences, y in (training, held_out))
+        self.classes, self.seed = classes, seed
 
-    def _loader(self, data: Sequences, rng: np.random.Generator | None) -> DataLoader[Any]:
-        sequences, y = data[0], torch.as_tensor(data[1])
+    def _loader(self, data: tuple[list[np.ndarray], np.ndarray], rng: np.random.Generator | None) -> DataLoader[Any]:
+        sequences, y = list(map(torch.from_numpy, data[0])), torch.as_tensor(data[1])
         weights = balanced_weights(y, torch.ones_like(y), self.classes).float()
         lengths = torch.tensor([len(sequence) for sequence in sequences])
         # Length goes with emotion, so the order by length is blurred: batches must mix the classes.
@@ -75,7 +77,7 @@ class FineTuning(lightning.LightningModule):
     def _loss(self, batch: Example) -> Tensor:
         x, lengths, y, weights = batch
         scores = self.model.log_probabilities(self.model.standardised(x), lengths)
-        return (torch.nn.functional.nll_loss(scores, y, reduction="none") * weights).mean()
+        return -(scores.gather(-1, y[:, None])[:, 0] * weights).mean()  # nll_loss has no deterministic CUDA kernel
 
     def training_step(self, batch: Example, _: int) -> Tensor:
         return self._loss(batch)
@@ -96,14 +98,15 @@ class _OneMachine(DDPStrategy):
     def __init__(self, folder: Path) -> None:
         super().__init__(start_method="spawn")
         folder.mkdir(parents=True, exist_ok=True)
-        self._meeting = (folder / uuid.uuid4().hex).absolute().as_uri()
+        self._meeting = str((folder / uuid.uuid4().hex).absolute())
 
     def setup_distributed(self) -> None:
         for name in ("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME") if sys.platform == "linux" else ():
             os.environ.setdefault(name, "lo")
         self.set_world_ranks()
         backend = "nccl" if self.root_device.type == "cuda" else "gloo"
-        torch.distributed.init_process_group(backend, self._meeting, rank=self.global_rank, world_size=self.world_size)
+        store = torch.distributed.FileStore(self._meeting, self.world_size)  # a file:// address breaks on a space
+        torch.distributed.init_process_group(backend, store=store, rank=self.global_rank, world_size=self.world_size)
         super().setup_distributed()
 
 
@@ -133,7 +136,9 @@ def finetune(
     """
     start = hashlib.sha256(b"".join(x.cpu().numpy().tobytes() for x in model.state_dict().values())).hexdigest()
     folder = (
-        cache_folder() / "checkpoints" / fingerprint(start, held_out[1].tolist(), epochs, learning_rate, devices, seed)
+        scratch_folder()
+        / "checkpoints"
+        / fingerprint(start, held_out[1].tolist(), epochs, learning_rate, devices, seed)
     )
     device, best, last = model.mean.device, folder / "best.ckpt", folder / "latest.ckpt"
     keep = {"dirpath": folder, "enable_version_counter": False}

@@ -15,17 +15,23 @@ class Labels(NamedTuple):
     Attributes:
         y: (N,) classes, counted from 0.
         speaker: (N,) integers.
-        sound: (N,) integers, equal for rows that are copies of one recording.
+        sound: (N,) integers, equal for rows that are copies of one recording and so count as one.
         classes: how many there are.
+        family: (N,) integers, equal for rows that no fold may part. By default they are those of one sound.
     """
 
     y: np.ndarray
     speaker: np.ndarray
     sound: np.ndarray
     classes: int
+    family: np.ndarray | None = None
+
+    @property
+    def inseparable(self) -> np.ndarray:
+        return self.sound if self.family is None else self.family
 
     def take(self, rows: np.ndarray) -> "Labels":
-        return Labels(self.y[rows], self.speaker[rows], self.sound[rows], self.classes)
+        return Labels(self.y[rows], self.speaker[rows], self.sound[rows], self.classes, self.inseparable[rows])
 
 
 def deal(groups: np.ndarray, folds: int, rng: np.random.Generator) -> np.ndarray:
@@ -36,7 +42,7 @@ def deal(groups: np.ndarray, folds: int, rng: np.random.Generator) -> np.ndarray
 
 def stratify(labels: Labels, folds: int, rng: np.random.Generator) -> np.ndarray:
     """(N,) folds with equal shares of each class and speaker, that keep the copies of a recording together."""
-    _, first, index = np.unique(labels.sound, return_index=True, return_inverse=True)
+    _, first, index = np.unique(labels.inseparable, return_index=True, return_inverse=True)
     order = np.lexsort((rng.random(len(first)), labels.speaker[first], labels.y[first]))
     return (order.argsort() % folds)[index]
 

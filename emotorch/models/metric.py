@@ -38,7 +38,7 @@ def _alignments(z: Tensor, labels: Labels, groups: np.ndarray) -> Tensor:
     Only pairs of rows from different speakers count, so a group gains nothing by telling speakers apart.
     """
     y = torch.as_tensor(labels.y, device=z.device)
-    owner = torch.as_tensor(labels.speaker if np.ptp(labels.speaker) else labels.sound, device=z.device)
+    owner = torch.as_tensor(labels.speaker if np.ptp(labels.speaker) else labels.inseparable, device=z.device)
     apart, alike = (owner[:, None] != owner).to(z.dtype), (y[:, None] == y).to(z.dtype)
     target = alike / alike.sum(-1, keepdim=True)
     target = (target - (target * apart).sum() / apart.sum().clamp(min=1)) * apart

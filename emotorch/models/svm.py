@@ -9,15 +9,16 @@ import torch
 from torch import Tensor
 
 from emotorch.functional.precision import full_precision, literal
-from emotorch.models.base import Fitted, calibrate, moments
+from emotorch.models.base import MOST_CLASSES, Fitted, built, calibrate, moments
 from emotorch.models.folds import Labels, balanced_weights, inner_folds, sample_rows
-from emotorch.models.kernel import Kernel, kernel_name
+from emotorch.models.kernel import KERNELS, Kernel, kernel_name
 from emotorch.models.metric import Metric, candidate_weights, learn_metric
 from emotorch.models.solver import block_rows, class_pairs, fit_pairs
 from emotorch.models.validation import MOST_ROWS, Validation, held_out
 
 COSTS = (1.0, 3.0, 10.0, 30.0, 100.0)
 GAMMAS = (0.1, 0.3, 1.0)  # over the number of columns
+MOST_DEGREE = 20  # of a polynomial kernel, whose values would soon overflow
 
 _SQUASH = 3.0
 
@@ -63,7 +64,17 @@ class SVM(Fitted):
             "cost": cost,
             "slope": slope,
         }
-        self.kernel, self.classes, self.slope = Kernel(*kernel), classes, slope
+        self.kernel, self.classes, self.slope = (
+            built(Kernel, dict(zip(Kernel._fields, kernel, strict=True))),
+            classes,
+            slope,
+        )
+        if self.kernel.name not in KERNELS or not (self.kernel.gamma > 0 and 1 <= self.kernel.degree <= MOST_DEGREE):
+            raise ValueError(f"there is no kernel {kernel}")
+        if not (2 <= classes <= MOST_CLASSES and slope > 0):
+            raise ValueError(
+                f"an SVM needs 2 to {MOST_CLASSES} classes and a positive slope, got {classes} and {slope}"
+            )
         pairs = len(class_pairs(classes))
         shapes: dict[str, tuple[int, ...]] = dict.fromkeys(("mean", "deviation", "weight", "step"), (columns,))
         shapes |= {"damped": (columns, directions), "coefficients": (vectors, pairs), "intercepts": (pairs,)}
@@ -116,6 +127,8 @@ class SVMTrainer:
         for name in ("C", "gamma", "degree"):
             if (value := getattr(self, name)) is not None and not 0 < value < np.inf:
                 raise ValueError(f"model.{name} must be positive, got {value}")
+        if self.degree > MOST_DEGREE:
+            raise ValueError(f"model.degree must be at most {MOST_DEGREE}, got {self.degree}")
 
     def _grid(self, columns: int) -> tuple[list[Kernel], list[float]]:
         linear = self.kernel == "linear"

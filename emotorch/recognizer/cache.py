@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from emotorch.data.storage import atomic, cache_folder
+from emotorch.kernels.fallback import warn_of_fallback
 
 MOST_BYTES = 8 << 30
 
@@ -44,7 +45,7 @@ def cached(key: str | None, compute: Callable[[], list[np.ndarray]]) -> list[np.
         with atomic(path) as draft, draft.open("wb") as target:
             np.savez(target, *arrays)
     except OSError as error:
-        warnings.warn(f"nothing could be cached in {path.parent}: {error.strerror}", stacklevel=2)
+        warn_of_fallback(f"nothing could be cached in {path.parent}: {error.strerror}")
     with contextlib.suppress(OSError):  # another job may be trimming too
         _trim()
     return arrays

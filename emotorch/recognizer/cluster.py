@@ -2,13 +2,14 @@
 
 import dataclasses
 import os
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import torch
 
 from emotorch.data.pieces import Piece
 from emotorch.data.workers import keep_freed_memory
+from emotorch.functional.devices import choose_device
 from emotorch.recognizer.job import Job, Part
 from emotorch.recognizer.loader import Loader
 
@@ -22,14 +23,39 @@ def _compute(job: Job, pieces: list[Piece], device: str, cores: int) -> Part:
     keep_freed_memory()
     if missing := [piece.clip.path for piece in pieces if not os.path.exists(piece.clip.path)]:
         raise ValueError(f"a node of the cluster cannot see {missing[0]}: the audio must be on a shared file system")
-    return next(dataclasses.replace(job, loader=Loader(torch.device(device), cores, job.loader.channel)).run([pieces]))
+    return next(
+        dataclasses.replace(
+            job, loader=Loader(choose_device(None if device == "cuda" else device), cores, job.loader.channel)
+        ).run([pieces])
+    )
 
 
 def _absolute(piece: Piece) -> Piece:
     return piece._replace(clip=piece.clip._replace(path=os.path.abspath(piece.clip.path)))
 
 
-def run_on_ray(job: Job, parts: Sequence[Sequence[Piece]], *, address: str) -> Iterator[tuple[int, Part]]:
+class Pool(NamedTuple):
+    """Parts that may be under way on one kind of device, and the cores that each takes."""
+
+    device: str
+    slots: int
+    cores: int
+
+
+def pools(resources: Mapping[str, float], device: str | None) -> list[Pool]:
+    """How to use a cluster: its CPUs or its GPUs if the user named a `device`, and else both."""
+    kind = (device or "auto").partition(":")[0]
+    gpus, cpus = 0 if kind == "cpu" else int(resources.get("GPU", 0)), int(resources.get("CPU", 0))
+    decoders = min(_DECODERS_A_GPU, cpus // max(1, gpus))
+    spare_cpus = 0 if kind == "cuda" else cpus - gpus * decoders
+    found = [Pool("cuda", 2 * gpus, decoders), Pool("cpu", 2 * spare_cpus, 1)]
+    # A cluster that has nothing yet may grow when it sees a task waiting.
+    return [pool for pool in found if pool.slots] or [Pool("cuda" if kind == "cuda" else "cpu", 1, 1)]
+
+
+def run_on_ray(
+    job: Job, parts: Sequence[Sequence[Piece]], *, address: str, device: str | None
+) -> Iterator[tuple[int, Part]]:
     """Each part's index and features, as they finish. Ray runs a part again if its node is lost."""
     try:
         import ray
@@ -38,21 +64,19 @@ def run_on_ray(job: Job, parts: Sequence[Sequence[Piece]], *, address: str) -> I
     ray.init(address, logging_level="ERROR", log_to_driver=False, include_dashboard=False)
     try:
         progress, total, done = job.loader.progress, sum(piece.seconds for part in parts for piece in part), 0.0
+        job.extractor.cpu()  # a node without a GPU could not unpack it otherwise
         shared = ray.put(dataclasses.replace(job, loader=dataclasses.replace(job.loader, progress=None)))
         task = ray.remote(max_retries=_RETRIES, max_calls=0)(_compute)  # GPU workers live on between parts
         waiting, running = list(enumerate(parts))[::-1], dict[Any, tuple[int, str]]()
         while waiting or running:
-            have = ray.cluster_resources()
-            gpus, cpus = int(have.get("GPU", 0)), int(have.get("CPU", 0))
-            decoders = min(_DECODERS_A_GPU, cpus // max(1, gpus))
-            for device, slots, cores in (
-                ("cuda", 2 * gpus, decoders),
-                ("cpu", 2 * (cpus - gpus * decoders) or int(not gpus), 1),
-            ):
-                while waiting and sum(kind == device for _, kind in running.values()) < slots:
+            for pool in pools(ray.cluster_resources(), device):
+                while waiting and sum(kind == pool.device for _, kind in running.values()) < pool.slots:
                     index, pieces = waiting.pop()
-                    remote = task.options(num_gpus=int(device == "cuda"), num_cpus=cores)
-                    running[remote.remote(shared, list(map(_absolute, pieces)), device, cores)] = index, device
+                    remote = task.options(num_gpus=int(pool.device == "cuda"), num_cpus=pool.cores)
+                    running[remote.remote(shared, list(map(_absolute, pieces)), pool.device, pool.cores)] = (
+                        index,
+                        pool.device,
+                    )
             for finished in ray.wait(list(running), timeout=5)[0]:
                 index, _ = running.pop(finished)
                 yield index, ray.get(finished)

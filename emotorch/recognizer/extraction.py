@@ -14,6 +14,7 @@ from emotorch import __version__
 from emotorch.alignment.aligner import Aligner
 from emotorch.alignment.syllables import Syllable, words_of
 from emotorch.data.clips import BadInputError, Clip
+from emotorch.data.outputs import claimed_file
 from emotorch.data.parts import PartStore
 from emotorch.data.pieces import Piece, chunks
 from emotorch.data.sources import Paths, find_clips
@@ -24,12 +25,16 @@ from emotorch.features.paper_sets import VOICED_ONLY
 from emotorch.features.sets import DEFAULT_FEATURES
 from emotorch.features.settings import VERSION
 from emotorch.functional.framing import FRAME_RATE, frame_times
+from emotorch.functional.threads import cores_limited
+from emotorch.functional.weights import weights_digest
 from emotorch.recognizer.job import Job, Part
 from emotorch.recognizer.loader import Loader
 from emotorch.recognizer.timing import Timing
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_VOICING_GAUGES = ("pitch_hz", "f1_hz", "pitch_mean_hz", "pitch_st_voiced_mean", "frame_pitch_st_whole_mean")
 
 Runner = Callable[[Job, Sequence[Sequence[Piece]]], Iterable[tuple[int, Part]]]
 
@@ -109,8 +114,12 @@ class Extraction:
             "channel": loader.channel,
             "unvoiced": unvoiced,
             "per": per,
+            "aligner": aligner and weights_digest(aligner),
+            "encoder_weights": extractor.encoder_digest,
             "units": dict(zip(extractor.names, extractor.units, strict=True)),
         }
+        if shard:
+            self.record["clips"] = fingerprint([(clip.file, clip.start, clip.end, clip.fields) for clip in clips])
 
     def _time(self, pieces: list[Piece], aligner: Aligner | None) -> list[Piece]:
         """Gives the job its segments, and returns the pieces that have them."""
@@ -131,9 +140,12 @@ class Extraction:
         voiced_only = [
             column
             for column in self.extractor.columns
-            if column.stream in VOICED_ONLY or "voiced" in column.region.split("_") or "filled" in column.stream
+            if column.stream in VOICED_ONLY
+            or "voiced" in (*column.region.split("_"), column.statistic.partition("_")[0])
+            or column.stream.startswith(("filled", "pitch"))
+            or column.stream.endswith("above_pitch_hz")
         ]
-        gauges = [name for name in ("pitch_hz", "f1_hz", "pitch_mean_hz", "pitch_st_voiced_mean") if name in columns]
+        gauges = [name for name in _VOICING_GAUGES if name in columns]
         return {column.name: columns[gauges[0]] == 0 for column in voiced_only} if gauges else {}
 
     def table(self, part: Part) -> pa.Table:
@@ -175,12 +187,14 @@ class Extraction:
             fingerprint(job, [(piece.identity(), self._intervals.get(piece.row)) for piece in part])
             for part in self.parts
         ]
-        store = PartStore(output, keys, size=4 * rows * len(self.extractor.names), shard=self._shard)
-        missing = store.missing()
-        parts = [self.parts[index] for index in missing]
-        for n, part in runner(self.job, parts) if runner else enumerate(self.job.run(parts)):
-            store.put(missing[n], self.table(part), part.faults)
-        count, faults = store.finish()
+        size = 4 * rows * len(self.extractor.names)
+        with claimed_file(output, share=self._shard):
+            store = PartStore(output, keys, size=size, record=json.dumps(self.record), shard=self._shard)
+            missing = store.missing()
+            parts = [self.parts[index] for index in missing]
+            for n, part in runner(self.job, parts) if runner else enumerate(self.job.run(parts)):
+                store.put(missing[n], self.table(part), part.faults)
+            count, faults = store.finish()
         self.faults += faults
         return count
 
@@ -217,14 +231,10 @@ def extract(
             f"{min(wrong)} is an option of Extractor: extract reads each file's rate, and uses the 10 ms grid"
         )
     loader = Loader.of(device, workers, channel)
-    extraction = Extraction(
-        find_clips(paths, encoding=encoding),
-        extractor_for(features, per, **settings),
-        loader,
-        unvoiced=unvoiced,
-        per=per,
-    )
-    tables = [table for table in extraction.tables() if len(table)]
+    with cores_limited(workers):
+        clips, extractor = find_clips(paths, encoding=encoding), extractor_for(features, per, **settings)
+        extraction = Extraction(clips, extractor, loader, unvoiced=unvoiced, per=per)
+        tables = [table for table in extraction.tables() if len(table)]
     if not tables:
         raise BadInputError(extraction.faults)
     if extraction.faults:

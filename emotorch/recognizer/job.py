@@ -2,7 +2,9 @@
 
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,13 +13,14 @@ from torch import Tensor
 
 from emotorch.data import pieces as loading
 from emotorch.data.clips import Fault
+from emotorch.data.handover import decoded_batches
 from emotorch.data.pieces import Batch, Piece, chunks
 from emotorch.data.workers import parallel_map
 from emotorch.features.contours import MEASURED, Contours
 from emotorch.features.extractor import Extractor
 from emotorch.features.perturbation import Perturbation
 from emotorch.features.segments import Segments
-from emotorch.functional.framing import SAMPLE_RATE
+from emotorch.functional.framing import FRAME_RATE, SAMPLE_RATE
 from emotorch.functional.threads import map_batches
 from emotorch.recognizer.loader import Loader
 
@@ -47,10 +50,6 @@ class Job:
     segments: Mapping[int, Segments] = field(default_factory=dict)
     perturb: Perturbation | None = None
 
-    def _load(self, pieces: list[Piece]) -> Batch | Piece:
-        """A clip too long to load at once is passed on as it is."""
-        return pieces[0] if pieces[0].is_long else loading.load(pieces, channel=self.loader.channel)
-
     def _features(self, batch: Batch) -> list[np.ndarray]:
         waveforms, lengths = batch.resampled(self.loader.device)
         if self.perturb:
@@ -75,14 +74,20 @@ class Job:
         parts = [Batch(batch.pieces[half], batch.waveforms[half], batch.lengths[half], []) for half in halves]
         return [values for part in parts for values in self._features_that_fit(part)]
 
-    def _chunk_streams(self, chunk: Piece) -> dict[str, Tensor]:
+    def _chunk_streams(self, piece: Piece, chunk: Piece) -> dict[str, Tensor]:
+        """The measured streams of a long piece's chunk, without its overlap."""
         batch = loading.load([chunk], channel=self.loader.channel)
         if batch.faults:
             raise ValueError(batch.faults[0].cause)
         waveforms, lengths = batch.resampled(self.loader.device)
+        keep = slice(*chunk.keep)
+        if self.perturb:
+            waveforms, lengths = self.perturb.apply(waveforms, lengths)
+            keep = self.perturb.frames(keep, origin=(chunk.start - piece.start) * FRAME_RATE // piece.info.sample_rate)
         contours = self.extractor.contours(waveforms[:, : int(lengths[0])], None)
-        return {name: contours[name][:, slice(*chunk.keep)].clone() for name in MEASURED}
+        return {name: contours[name][:, keep].clone() for name in MEASURED}
 
+    @torch.inference_mode()
     def _stitched(self, piece: Piece) -> Part:
         """Features of a long clip as a whole, from the joined contours of its chunks."""
         try:
@@ -90,7 +95,7 @@ class Job:
                 raise ValueError(
                     f"one clip may last {LONGEST_CLIP_HOURS} hours: cut it with `start` and `end`, or take contours"
                 )
-            parts = map_batches(self._chunk_streams, list(chunks(piece)), self.loader.device)
+            parts = map_batches(partial(self._chunk_streams, piece), list(chunks(piece)), self.loader.device)
             joined = {name: torch.cat([part.pop(name) for part in parts], 1) for name in MEASURED}
             values = self.extractor.view(Contours(joined, self.extractor.settings, self.segments.get(piece.row)))
         except ValueError as error:
@@ -98,18 +103,28 @@ class Job:
         return Part([piece], [values[0].cpu().numpy()], [])
 
     @torch.inference_mode()
-    def _compute(self, batch: Batch | Piece) -> Part:
-        if isinstance(batch, Piece):
-            return self._stitched(batch)
+    def _compute(self, batch: Batch) -> Part:
         return Part(batch.pieces, self._features_that_fit(batch) if batch.pieces else [], batch.faults)
 
-    def _results(self, batches: Iterable[list[Piece]], workers: int) -> Iterator[Part]:
-        if self.loader.device.type != "cpu":
-            return map(self._compute, parallel_map(self._load, batches, workers=workers))
+    def _on_cpu(self, batches: list[list[Piece]], workers: int) -> Iterator[Part]:
+        """Each worker decodes its batch and computes it."""
+
+        def one(pieces: list[Piece]) -> Part:
+            if pieces[0].is_long:
+                return self._stitched(pieces[0])
+            return self._compute(loading.load(pieces, channel=self.loader.channel))
+
         if workers > 1:  # loads the kernels once, for the workers to inherit
             with torch.inference_mode():
                 self.extractor.contours(torch.arange(SAMPLE_RATE / 4).sin()[None], None)["f1_hz"]
-        return parallel_map(lambda pieces: self._compute(self._load(pieces)), batches, workers=workers)
+        return parallel_map(one, batches, workers=workers)
+
+    def _on_gpu(self, batches: list[list[Piece]], workers: int) -> Iterator[Part]:
+        """The workers only decode."""
+        short = [pieces for pieces in batches if not pieces[0].is_long]
+        with closing(decoded_batches(short, channel=self.loader.channel, workers=workers)) as decoded:
+            for pieces in batches:
+                yield self._stitched(pieces[0]) if pieces[0].is_long else self._compute(next(decoded))
 
     def run(self, parts: Sequence[Sequence[Piece]]) -> Iterator[Part]:
         """The features of each part of a `Loader.plan`."""
@@ -119,7 +134,8 @@ class Job:
         if not parts:
             return
         workers = min(self.loader.workers_for(itertools.chain(*parts)), sum(map(len, batches)))
-        results = self._results(itertools.chain(*batches), workers)
+        compute = self._on_cpu if self.loader.device.type == "cpu" else self._on_gpu
+        results = compute(list(itertools.chain(*batches)), workers)
         for group in batches:
             rows: list[tuple[Piece, np.ndarray]] = []
             faults: list[Fault] = []

@@ -11,13 +11,16 @@ import torch
 
 from emotorch.data import pieces as loading
 from emotorch.data.clips import Clip, Fault
+from emotorch.data.copies import Fingerprint, fingerprints
 from emotorch.data.pieces import Piece
 from emotorch.data.workers import default_workers, parallel_map
 from emotorch.features.extractor import CPU_BATCH_S, GPU_BATCH_S, buckets
 from emotorch.functional.devices import choose_device
+from emotorch.functional.framing import SAMPLE_RATE
 
 _PART_S = {"cpu": 1800, "cuda": 8 * GPU_BATCH_S}
 _PART_CLIPS = 20_000
+_GPU_BATCH_SAMPLES = 24_000_000  # as decoded, at any rate: 1,500 s at 16 kHz
 _FILES_A_TASK = 256
 _FILES_WORTH_WORKERS = 1000
 _SECONDS_WORTH_A_WORKER = 100
@@ -57,10 +60,10 @@ class Loader:
         )
         return [x for x in found if isinstance(x, Piece)], [x for x in found if isinstance(x, Fault)]
 
-    def digests(self, pieces: Sequence[Piece]) -> list[str | Fault]:
-        """Decodes every piece to a hash of its sound."""
-        digest = partial(loading.digests, channel=self.channel)
-        return list(itertools.chain(*parallel_map(digest, _groups(pieces), workers=self.workers_for(pieces, 10))))
+    def fingerprints(self, pieces: Sequence[Piece]) -> list[Fingerprint | Fault]:
+        """Decodes every piece."""
+        take = partial(fingerprints, channel=self.channel)
+        return list(itertools.chain(*parallel_map(take, _groups(pieces), workers=self.workers_for(pieces, 10))))
 
     def workers_for(self, pieces: Iterable[Piece], ease: float = 1) -> int:
         return min(self.workers, int(sum(piece.seconds for piece in pieces) / _SECONDS_WORTH_A_WORKER / ease))
@@ -79,14 +82,15 @@ class Loader:
 
     def batches(self, part: Sequence[Piece]) -> list[list[Piece]]:
         """A part's pieces, bucketed by sample rate and length."""
-        budget, batches = CPU_BATCH_S if self.device.type == "cpu" else GPU_BATCH_S / 2, []
+        batches = []
         for rate in sorted({piece.info.sample_rate for piece in part}):
+            budget = (
+                CPU_BATCH_S * rate if self.device.type == "cpu" else _GPU_BATCH_SAMPLES * min(1, rate / SAMPLE_RATE)
+            )
             alike = [piece for piece in part if piece.info.sample_rate == rate]
             batches += [[piece] for piece in alike if piece.is_long]
             alike = [piece for piece in alike if not piece.is_long]
-            batches += [
-                [alike[n] for n in group] for group in buckets([p.stop - p.start for p in alike], budget * rate)
-            ]
+            batches += [[alike[n] for n in group] for group in buckets([p.stop - p.start for p in alike], budget)]
         return batches
 
 

@@ -5,10 +5,12 @@ import json
 import os
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import safetensors.torch
 import torch
+from safetensors import SafetensorError
+from torch import Tensor, nn
 
 from emotorch import __version__
 from emotorch.alignment.aligner import Aligner
@@ -16,22 +18,27 @@ from emotorch.data.storage import atomic, fingerprint
 from emotorch.features.extractor import Extractor
 from emotorch.features.settings import VERSION, FrontEnd
 from emotorch.functional.framing import SAMPLE_RATE
+from emotorch.kernels.fallback import first_line
+from emotorch.models.base import built
 from emotorch.models.hmm import HMM
 from emotorch.models.svm import SVM
+from emotorch.recognizer.migration import FORMAT, UnreadableVersionError, migrate
 from emotorch.recognizer.module import Recognizer
 
-FORMAT = 1
 STARTERS = Path(__file__).with_name("starter")
 
 _CLASSIFIERS: dict[str, type[SVM | HMM]] = {"svm": SVM, "hmm": HMM}
+_LARGEST_DESCRIPTION = 16 << 20  # bytes
+
+Module = TypeVar("Module", bound=nn.Module)
 
 
 def save(recognizer: Recognizer, folder: Path) -> None:
-    """Writes the folder whole, or not at all."""
+    """Writes a new folder whole, or not at all."""
     state = recognizer.state_dict()
     tensors = {name: value.cpu().contiguous() for name, value in state.items() if not name.startswith("extractor.")}
     weights, settings = safetensors.torch.save(tensors), asdict(recognizer.extractor.settings)
-    if "whisper" in recognizer.extractor.features and os.path.isdir(settings["encoder"]):
+    if recognizer.extractor.encoder_digest and os.path.isdir(settings["encoder"]):
         settings["encoder"] = os.path.abspath(settings["encoder"])
     description = {
         "format": FORMAT,
@@ -41,6 +48,7 @@ def save(recognizer: Recognizer, folder: Path) -> None:
         "features": recognizer.extractor.features,
         "front_end_version": VERSION,
         "front_end": settings,
+        "encoder_sha256": recognizer.extractor.encoder_digest,
         "column_names": fingerprint(recognizer.extractor.names),
         "normalize": recognizer.normalize,
         "classifier": {"kind": type(recognizer.classifier).__name__.lower(), **recognizer.classifier.config},
@@ -64,14 +72,61 @@ def find_model(path: str | os.PathLike[str]) -> Path:
     )
 
 
-def _read(folder: Path) -> tuple[dict[str, Any], dict[str, torch.Tensor]]:
-    description = json.loads((folder / "model.json").read_text("utf-8"))
-    if description["format"] > FORMAT or description["front_end_version"] > VERSION:
-        raise NotImplementedError
+def _read(folder: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
+    """The description and the weights, as today's version would have written them."""
+    if (folder / "model.json").stat().st_size > _LARGEST_DESCRIPTION:
+        raise ValueError(f"model.json is over {_LARGEST_DESCRIPTION >> 20} MiB")
+    description = migrate(json.loads((folder / "model.json").read_bytes()))
     weights = (folder / "weights.safetensors").read_bytes()
     if hashlib.sha256(weights).hexdigest() != description["weights_sha256"]:
         raise ValueError("weights.safetensors is not the file that was saved")
     return description, safetensors.torch.load(weights)
+
+
+def _restored(kind: type[Module], config: dict[str, Any], tensors: dict[str, Tensor], prefix: str) -> Module:
+    """A module with its saved weights. It is built without memory, so that no size in `config` is taken on trust."""
+    saved = {name.removeprefix(prefix): x for name, x in tensors.items() if name.startswith(prefix)}
+    with torch.device("meta"):
+        module = built(kind, config)
+    for name, expected in module.state_dict().items():
+        found = saved[name]
+        if (found.shape, found.is_floating_point()) != (expected.shape, expected.is_floating_point()):
+            raise ValueError(f"its sizes are not those of the weights {prefix}{name}")
+        # Only the deviation of a constant column is infinite.
+        if not (found > 0 if name == "deviation" else found.isfinite()).all():
+            raise ValueError(f"the weights {prefix}{name} are not all usable numbers")
+    module.load_state_dict(saved, assign=True)
+    return module
+
+
+def _check_description(description: dict[str, Any], classifier: SVM | HMM) -> None:
+    classes = description["classes"]
+    if not isinstance(classes, list) or not all(isinstance(name, str) for name in classes):
+        raise ValueError("its classes are not a list of names")
+    if not len(classes) == len(set(classes)) == classifier.classes:
+        raise ValueError("its classes are not its classifier's")
+    if description["normalize"] not in (("none",) if isinstance(classifier, HMM) else ("none", "speaker")):
+        raise ValueError(f"normalize cannot be {description['normalize']!r}")
+    if not all(isinstance(description[key], str) for key in ("about", "features", "column_names")):
+        raise ValueError("about, features and column_names must be text")
+
+
+def _check_features(extractor: Extractor, description: dict[str, Any], classifier: SVM | HMM, columns: Tensor) -> None:
+    if description.get("encoder_sha256") not in (None, extractor.encoder_digest):
+        raise ValueError(
+            f"was trained with other weights than {extractor.settings.encoder} now has: "
+            "name the encoder that it was trained with"
+        )
+    if fingerprint(extractor.names) != description["column_names"]:
+        raise ValueError(f"was trained on other columns than {extractor.features} now has: check its encoder")
+    fits = columns.shape == classifier.mean.shape and columns.dtype == torch.long
+    if (
+        not fits
+        or columns.min() < 0
+        or columns.max() >= len(extractor.names)
+        or extractor.per_frame != isinstance(classifier, HMM)
+    ):
+        raise ValueError("is damaged (its features do not fit its classifier): copy or train it again")
 
 
 def load(path: str | os.PathLike[str], *, sample_rate: int = SAMPLE_RATE, encoder: str | None = None) -> Recognizer:
@@ -86,33 +141,21 @@ def load(path: str | os.PathLike[str], *, sample_rate: int = SAMPLE_RATE, encode
     try:
         description, tensors = _read(folder)
         config = dict(description["classifier"])
-        classifier = _CLASSIFIERS[config.pop("kind")](**config)
-        aligner = description["aligner"] and Aligner(**description["aligner"])
-        for prefix, module in (("classifier.", classifier), ("aligner.", aligner)):
-            if module:
-                module.load_state_dict(
-                    {name.removeprefix(prefix): x for name, x in tensors.items() if name.startswith(prefix)}
-                )
-        settings: dict[str, Any] = asdict(FrontEnd(**description["front_end"])) | (
-            {"encoder": encoder} if encoder else {}
-        )
-        features, names = description["features"], description["column_names"]
-        rest: dict[str, Any] = {key: description[key] for key in ("classes", "normalize", "about")} | {
-            "columns": tensors["columns"]
-        }
-        if len(rest["classes"]) != classifier.classes:
-            raise ValueError("its classes are not its classifier's")
-    except NotImplementedError:
+        classifier = _restored(_CLASSIFIERS[config.pop("kind")], config, tensors, "classifier.")
+        aligner = _restored(Aligner, description["aligner"], tensors, "aligner.") if description["aligner"] else None
+        settings, columns = asdict(built(FrontEnd, description["front_end"])), tensors["columns"]
+        _check_description(description, classifier)
+    except UnreadableVersionError as error:
+        raise ValueError(f"the model in {folder} {error}") from None
+    except (OSError, ValueError, LookupError, TypeError, RuntimeError, OverflowError, SafetensorError) as error:
         raise ValueError(
-            f"{folder} was saved in a newer format than emotorch {__version__} reads: upgrade emotorch"
-        ) from None
-    except (OSError, ValueError, LookupError, TypeError, RuntimeError) as error:
-        raise ValueError(
-            f"the model in {folder} is damaged ({type(error).__name__}: {error}): copy or train it again"
+            f"the model in {folder} is damaged ({type(error).__name__}: {first_line(error)}): copy or train it again"
         ) from error
-    extractor = Extractor(features, sample_rate=sample_rate, **settings)
-    if fingerprint(extractor.names) != names:
-        raise ValueError(
-            f"the model in {folder} was trained on other columns than {features} now has: check its encoder"
-        )
-    return Recognizer(extractor, classifier, aligner=aligner, **rest).eval()
+    settings["encoder"] = encoder or settings["encoder"]
+    extractor = Extractor(description["features"], sample_rate=sample_rate, **settings)
+    try:
+        _check_features(extractor, description, classifier, columns)
+    except ValueError as error:
+        raise ValueError(f"the model in {folder} {error}") from None
+    named = {key: description[key] for key in ("classes", "normalize", "about")}
+    return Recognizer(extractor, classifier, columns=columns, aligner=aligner, **named).eval()

@@ -8,6 +8,10 @@ from typing import IO, Any
 
 import matplotlib
 from matplotlib.figure import Figure
+from matplotlib.text import Text
+
+from emotorch import __version__
+from emotorch.data.text import plain
 
 _STYLE: Any = {
     "text.parse_math": False,  # a label with dollar signs is text
@@ -29,6 +33,10 @@ def figure(rows: int = 1, columns: int = 1, *, height: float = 3.6, **options: A
 
 
 def save_figure(canvas: Figure, target: Path | IO[bytes], kind: str) -> None:
+    """Writes "png" or "svg". A control character in a label would make an SVG that no browser opens."""
+    for label in canvas.findobj(Text):
+        label.set_text("\n".join(map(plain, label.get_text().split("\n"))))
+    metadata = {"Date": None} if kind == "svg" else {"Software": f"emotorch {__version__}"}
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        canvas.savefig(target, format=kind, dpi=130, metadata={"Date": None} if kind == "svg" else None)
+        canvas.savefig(target, format=kind, dpi=130, metadata=metadata)

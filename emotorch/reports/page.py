@@ -10,6 +10,7 @@ import jinja2
 
 from emotorch import __version__
 from emotorch.data.storage import atomic
+from emotorch.data.text import plain
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -86,10 +87,14 @@ class Page:
 
     def write(self, path: Path) -> None:
         environment = jinja2.Environment(
-            loader=jinja2.PackageLoader("emotorch.reports"), autoescape=True, trim_blocks=True, lstrip_blocks=True
+            loader=jinja2.PackageLoader("emotorch.reports"),
+            autoescape=True,
+            finalize=plain,
+            trim_blocks=True,
+            lstrip_blocks=True,
         )
         html = environment.get_template("page.html").render(
             title=self.title, subtitle=self.subtitle, blocks=self._blocks, version=__version__
         )
         with atomic(path) as draft:
-            draft.write_text(html, "utf-8", errors="replace")
+            draft.write_text(html, "utf-8")

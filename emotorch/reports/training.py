@@ -17,6 +17,10 @@ def _range(interval: list[float]) -> str:
     return f"{100 * interval[0]:.1f} to {percent(interval[1])}"
 
 
+def _final_clips(facts: dict[str, Any]) -> str:
+    return "all the clips" if facts["final_clips"] == facts["clips"] else "the training clips alone"
+
+
 def _model(facts: dict[str, Any]) -> str:
     settings, final = facts["model_settings"], facts["final_model"]
     if facts["model"] == "hmm":
@@ -33,7 +37,7 @@ def _model(facts: dict[str, Any]) -> str:
     chosen = f"C = {final['cost']:.3g}" + f" and gamma = {gamma:.3g}" * (kernel != "linear")
     return (
         f"The classifier is a one-against-one SVM with a {_KERNELS.get(kernel, kernel)} kernel and balanced classes. "
-        f"Fitted on all the clips, it has {chosen}."
+        f"The saved model, fitted on {_final_clips(facts)}, has {chosen}."
     )
 
 
@@ -47,12 +51,14 @@ def _selection(facts: dict[str, Any]) -> str:
     )
     final = facts["final_model"]
     groups = ", ".join(final["groups"])
-    return f" {method} chose the columns; on all the clips it keeps {final['columns']}, from these groups: {groups}."
+    kept = f"on {_final_clips(facts)} it keeps {final['columns']}"
+    return f" {method} chose the columns; {kept}, from these groups: {groups}."
 
 
 def _method(page: Page, facts: dict[str, Any]) -> None:
     page.heading("How it was tested")
     page.text(facts["protocol_description"])
+    sampled = "speakers and of clips" if facts["intervals_resample"] == "speakers" else "clips"
     copies = f" Training, but never testing, also used {facts['augment']} perturbed copies of each clip." * bool(
         facts["augment"]
     )
@@ -63,15 +69,15 @@ def _method(page: Page, facts: dict[str, Any]) -> None:
         "Whatever is learnt or tuned, from scaling to calibration, was learnt inside each training fold. UAR, "
         "the unweighted "
         "average recall, is the mean over the classes of the share of their clips that was recognised. "
-        "The intervals resample "
-        f"{facts['intervals_resample']}. The binomial interval of the accuracy, "
+        f"The intervals carry the sampling of {sampled}. The binomial interval of the accuracy, "
         "which takes all clips as independent, is "
         f"{_range(facts['accuracy_binomial_interval'])}."
     )
 
 
 def _mistakes(page: Page, predictions: dict[str, np.ndarray]) -> None:
-    wrong = np.flatnonzero(predictions["emotion"] != predictions["predicted"])
+    counted = predictions["counted"] == 1
+    wrong = np.flatnonzero(counted & (predictions["emotion"] != predictions["predicted"]))
     worst = wrong[np.argsort(-predictions["confidence"][wrong], kind="stable")[:_MISTAKES]]
     shared = os.path.dirname(os.path.commonprefix(predictions["file"].tolist()))  # the reader needs no home folders
 
@@ -91,7 +97,7 @@ def _mistakes(page: Page, predictions: dict[str, np.ndarray]) -> None:
         for n in worst
     ]
     caption = (
-        f"{len(wrong)} of {len(predictions['file'])} clips were mistaken."
+        f"{len(wrong)} of {counted.sum()} clips were mistaken."
         + " Listen to these first: some may be mislabelled." * bool(rows)
     )
     page.table(["Clip", "Speaker", "Label", "Predicted", "Probability"], rows, caption=caption)

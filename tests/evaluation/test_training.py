@@ -7,24 +7,9 @@ from sklearn.metrics import balanced_accuracy_score
 
 import emotorch
 from emotorch.data.storage import cache_folder
+from emotorch.data.synthetic import write_corpus
 from emotorch.evaluation import cross_validation, examples
-from emotorch.evaluation import metrics as scoring
-from tests.helpers import PLAIN_HMM, SVM59, edited, metrics_of, outside, read_csv, speech, write
-
-FORWARD = (*SVM59, "selection=forward", "selection.partitions=2")
-
-
-@pytest.fixture
-def train(manifest, tmp_path, cli):
-    """Trains on an edited manifest, and returns the run's folder; or the messages, if it is to fail."""
-
-    def run(change, *overrides, fails=False):
-        folder = tmp_path / f"run{len(list(tmp_path.glob('run*')))}"
-        status, _, messages = cli("train", edited(manifest, tmp_path / "m.csv", change), f"output={folder}", *overrides)
-        assert (status, folder.exists()) == (fails, not fails), messages
-        return messages if fails else folder
-
-    return run
+from tests.helpers import FORWARD, PLAIN_HMM, SVM59, edited, metrics_of, outside, read_csv, speech, write
 
 
 def test_a_runs_folder(trained):
@@ -41,21 +26,6 @@ def test_a_runs_folder(trained):
     assert facts["uar"] == pytest.approx(balanced_accuracy_score(table.emotion, table.predicted))
     assert 0.2 < facts["uar_interval"][0] < facts["uar"] < facts["uar_interval"][1] <= 1
     assert table.groupby("speaker").fold.nunique().tolist() == [1] * 5
-
-
-@pytest.mark.parametrize("overrides", [SVM59, FORWARD, ("selection=info_gain", "augment=1"), PLAIN_HMM], ids=str)
-def test_a_held_out_speakers_labels_change_none_of_their_predictions(overrides, trained, train):
-    def relabel(table):
-        own = table.speaker == "voice2"
-        table.loc[own, "emotion"] = ["new", *np.random.default_rng(0).choice(table.emotion, 9)]
-        return table
-
-    before, after = (
-        read_csv(run / "predictions.csv").query("speaker == 'voice2'")
-        for run in (trained(*overrides), train(relabel, *overrides))
-    )
-    assert before.predicted.tolist() == after.predicted.tolist()
-    assert before.confidence.tolist() == after.confidence.tolist()
 
 
 @pytest.mark.parametrize("overrides", [FORWARD, ("selection=info_gain", "selection.top=10"), ()], ids=str)
@@ -104,6 +74,30 @@ def test_holdout_says_whether_speakers_are_shared(train, manifest, tmp_path):
     )
 
 
+@pytest.mark.parametrize("overrides", [SVM59, PLAIN_HMM], ids=["svm", "hmm"])
+def test_under_holdout_the_saved_model_is_the_one_that_was_tested(overrides, train, tmp_path, cli):
+    def change(table):
+        table.loc[0, "emotion"] = "only tested"
+        return table.assign(split=np.where(table.speaker == "voice1", "test", "train"))
+
+    run = train(change, *overrides, "protocol=holdout")
+    assert cli("predict", run, tmp_path / "m.csv", "-o", tmp_path / "p.csv")[0] == 0
+    tested, model = read_csv(run / "predictions.csv"), emotorch.load(run)
+    predicted = read_csv(tmp_path / "p.csv").set_index("file").loc[tested.file]
+    assert predicted.predicted.tolist() == tested.predicted.tolist()
+    np.testing.assert_allclose(predicted[model.classes].max(axis=1), tested.confidence, atol=2e-3)
+    assert ("only tested" not in model.classes, "on 40 clips" in model.about) == (True, True)
+
+
+def test_skipping_a_bad_clip_keeps_a_good_one_of_the_same_name(manifest, tmp_path, cli):
+    test = write_corpus(tmp_path / "test", speakers=1, takes=2, seed=7)  # its names are also those of the first speaker
+    (test.parent / "voice1_sad_1.wav").write_bytes(b"")
+    test.write_text(test.read_text() + "voice1_sad_2.wav,,voice1\n")
+    settings = "protocol=holdout", f"protocol.test={test}", "skip_bad=true", f"output={tmp_path / 'run'}"
+    assert cli("train", manifest, *SVM59, *settings)[0] == 0
+    assert (metrics_of(tmp_path / "run")["clips"], metrics_of(tmp_path / "run")["tested_clips"]) == (59, 9)
+
+
 def test_one_speaker_or_none_needs_the_dependent_protocol(train):
     assert "protocol=speaker_dependent" in train(lambda table: table.drop(columns="speaker"), *SVM59, fails=True)
     facts = metrics_of(train(lambda table: table.drop(columns="speaker"), *SVM59, "protocol=speaker_dependent"))
@@ -138,21 +132,6 @@ def test_all_faults_are_listed_before_any_work_unless_skipped(train, tmp_path):
     )
     assert metrics_of(train(spoil, *SVM59, "skip_bad=true"))["clips"] == 47
     assert "column `emotion`" in train(lambda table: table.drop(columns="emotion"), fails=True)
-
-
-def test_the_same_audio_under_two_names_never_stands_in_two_folds(train, tmp_path):
-    def copies(table):
-        for name in ("copy.flac", "stolen.wav"):
-            write(tmp_path / name, emotorch.data.audio.soundfile.read(table.file[0], dtype="int16")[0])
-        return pd.concat(
-            [table, table[:1].assign(file="copy.flac"), table[:1].assign(file="stolen.wav", speaker="voice9")]
-        )
-
-    for seed in range(3):
-        run = train(copies, *SVM59, "protocol=speaker_dependent", f"seed={seed}")
-        table = read_csv(run / "predictions.csv")
-        assert (len(table), table.groupby("sound").fold.nunique().max()) == (51, 1)
-        assert sum("same audio" in note for note in metrics_of(run)["notes"]) == 2
 
 
 def test_the_cache_follows_the_audio_and_the_settings_and_mends_itself(manifest, tmp_path, cli, monkeypatch):
@@ -235,20 +214,13 @@ def test_select_writes_rankings(manifest, tmp_path, cli):
     assert (tmp_path / "rankings.html").read_text().count("<img") == 2
 
 
-def test_intervals_cover_the_truth_when_speakers_differ():
-    rng, covered = np.random.default_rng(0), []
-    speaker, y = np.repeat(np.arange(8), 60).astype(str), np.tile(["a", "b", "c"], 160)
-    for _ in range(150):
-        right = rng.random(480) < np.repeat(rng.uniform(0.4, 0.9, 8), 60)
-        facts = scoring.metrics(scoring.Tested(y, np.where(right, y, np.roll(y, 1)), speaker), ["a", "b", "c"])
-        covered.append(
-            [low < 0.65 < high for low, high in (facts["uar_interval"], facts["accuracy_binomial_interval"])]
-        )
-    by_speaker, binomial = np.mean(covered, 0)
-    assert binomial < 0.7 < 0.9 < by_speaker
-
-
 @pytest.mark.parametrize(("overrides", "least"), [(SVM59, 0.68), ((), 0.84)], ids=str)
 def test_accuracy_on_emodb(overrides, least, tmp_path, cli):
     assert cli("train", outside("emodb"), *overrides, f"output={tmp_path}")[0] == 0
     assert metrics_of(tmp_path)["uar"] >= least
+
+
+def test_any_name_is_set_as_itself_in_latex(trained, tmp_path, cli):
+    run = shutil.copytree(trained(*SVM59), tmp_path / "a<b>|c--d\x1b")
+    assert cli("compare", run, "-o", tmp_path / "t.tex")[0] == 0
+    assert r"a\textless{}b\textgreater{}\textbar{}c-{}-d\textbackslash{}x1b &" in (tmp_path / "t.tex").read_text()

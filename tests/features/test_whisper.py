@@ -1,6 +1,9 @@
+import shutil
+
 import pytest
+import safetensors.torch
 import torch
-from transformers import WhisperConfig, WhisperFeatureExtractor, WhisperModel
+from transformers import Wav2Vec2Config, Wav2Vec2Model, WhisperConfig, WhisperFeatureExtractor, WhisperModel
 
 import emotorch
 from tests.helpers import metrics_of, ragged, speech
@@ -49,6 +52,41 @@ def test_a_sum_with_whisper_trains_saves_and_differentiates(encoder, trained):
     assert metrics_of(run)["uar"] > 0.5
     model, x = emotorch.load(run), speech()[None].requires_grad_()
     assert torch.autograd.grad(model(x)[0, 0], x)[0].abs().sum() > 0
+
+
+def changed(encoder, folder, change):
+    shutil.copytree(encoder, folder, dirs_exist_ok=True)
+    weights = safetensors.torch.load_file(folder / "model.safetensors")
+    change(weights)
+    safetensors.torch.save_file(weights, folder / "model.safetensors")
+    return str(folder)
+
+
+def test_a_checkpoint_that_would_leave_weights_random_is_refused(encoder, tmp_path):
+    sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 8}
+    Wav2Vec2Model(Wav2Vec2Config(conv_dim=(4,) * 7, **sizes)).save_pretrained(tmp_path / "other")
+    with pytest.raises(ValueError, match="is a wav2vec2 model"):
+        emotorch.Extractor("whisper", encoder=str(tmp_path / "other"))
+    holed = changed(encoder, tmp_path / "holed", lambda weights: weights.pop("encoder.layers.1.fc1.weight"))
+    with pytest.raises(ValueError, match="lacks 1 of the weights"):
+        emotorch.Extractor("whisper", encoder=holed)
+
+
+def test_a_model_knows_its_encoder_by_its_weights(encoder, trained, tmp_path):
+    run = trained("features=extended+whisper", f"frontend.encoder={encoder}", "protocol.folds=2")
+    moved = changed(encoder, tmp_path / "moved", lambda weights: None)
+    assert torch.equal(emotorch.load(run, encoder=moved)(speech()[None]), emotorch.load(run)(speech()[None]))
+    tuned = changed(encoder, tmp_path / "tuned", lambda weights: weights["encoder.conv1.bias"].add_(0.01))
+    with pytest.raises(ValueError, match="other weights"):
+        emotorch.load(run, encoder=tuned)
+
+
+def test_layers_may_return_tuples_as_in_early_transformers_5_and_half_changes_nothing(encoder):
+    extractor, x = emotorch.Extractor("whisper", encoder=encoder), torch.stack([speech(n)[:16000] for n in (1, 2)])
+    expected = extractor(x)
+    for layer in extractor.sets[0].encoder.layers:
+        layer.register_forward_hook(lambda _, __, output: output if isinstance(output, tuple) else (output, None))
+    assert torch.equal(extractor.half()(x), expected)
 
 
 def test_an_encoder_loads_by_its_hub_name():

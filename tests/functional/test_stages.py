@@ -8,6 +8,7 @@ import scipy.signal
 import scipy.stats
 import torch
 
+from emotorch import Extractor
 from emotorch import functional as F
 from emotorch.functional.anchoring import anchor
 from tests.helpers import outside, speech, vowel
@@ -141,3 +142,27 @@ def test_integers_are_scaled_or_refused():
     torch.testing.assert_close(F.log_energy(x), F.log_energy(x / 32768))
     with pytest.raises(TypeError, match="int32"):
         F.log_energy(x.int())
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda x, lengths: F.pitch(x, lengths, sample_rate=16000),
+        lambda x, lengths: F.pitch(x, lengths, sample_rate=22050),
+        F.wiener,
+        lambda _, lengths: F.frame_count(lengths),
+        lambda _, lengths: Extractor("contours").frame_lengths(lengths),
+        lambda _, lengths: Extractor("contours", hop_length=256).frame_lengths(lengths),
+    ],
+)
+def test_lengths_from_0_to_1_are_refused(use):
+    with pytest.raises(ValueError, match="shares of the batch's width"):
+        use(torch.randn(2, 8000), torch.tensor([1.0, 0.5]))
+
+
+def test_the_first_argument_may_be_given_by_name():
+    x = vowel(150)[None]
+    assert torch.equal(F.pitch(waveform=x, sample_rate=16000).hz, F.pitch(x, sample_rate=16000).hz)
+    assert torch.equal(F.mel_bands(spectra=F.spectrum(waveform=x)), F.mel_bands(F.spectrum(x)))
+    with pytest.raises(TypeError, match="waveform"):
+        F.pitch(sample_rate=16000)

@@ -22,9 +22,10 @@ def _dual(dtype):
     return gram, torch.tensor([37, 30]), *bounds, 0 * costs, signs.to(dtype).expand(2, 3, 37), 1e-5, 3000
 
 
-def _chains(dtype, moves, maximise):
-    emission, steps = 3 * torch.randn(7, 19, 11, dtype=dtype), torch.rand(moves, 7, 11, dtype=dtype).log()
-    start = torch.full((7, 11), chain.IMPOSSIBLE, dtype=dtype).index_fill(0, torch.tensor([0, 2]), -0.7)
+def _chains(dtype, moves, maximise, states=7):
+    emission, steps = 3 * torch.randn(states, 19, 11, dtype=dtype), torch.rand(moves, states, 11, dtype=dtype).log()
+    start = torch.full((states, 11), chain.IMPOSSIBLE, dtype=dtype)
+    start[0::250], start[2::250] = -0.7, -0.7
     return emission, steps, start, torch.randint(5, (11,)), maximise
 
 
@@ -69,6 +70,8 @@ CASES = {
     "forward": (chain.recursion, lambda dtype: _chains(dtype, 2, False)),
     "forward with skips": (chain.recursion, lambda dtype: _chains(dtype, 3, False)),
     "viterbi": (chain.recursion, lambda dtype: _chains(dtype, 3, True)),
+    "a long chain": (chain.recursion, lambda dtype: _chains(dtype, 3, False, states=600)),
+    "a long chain's viterbi": (chain.recursion, lambda dtype: _chains(dtype, 3, True, states=600)),
     "exponentiate": (chain.exponentiate, lambda dtype: (9 * torch.randn(3, 5, 600, dtype=dtype),)),
     "smo": (smo.smo, _dual),
 }
@@ -108,7 +111,7 @@ def check(name, dtype, *, kind, device="cpu"):
 class _Compiler:
     """Stands in for a Triton kernel, and compiles it for the arguments of each launch."""
 
-    built = []
+    built, variants = [], set()
 
     def __init__(self, function):
         self.function = function
@@ -126,6 +129,7 @@ class _Compiler:
         source = triton.compiler.ASTSource(self.function, signature, {p.name: x for p, x in pairs if p.is_constexpr})
         assert triton.compile(source, target=GPUTarget("cuda", 90, 32), options=options).asm["cubin"]
         self.built.append(self.function.__name__)
+        self.variants.add((self.function.__name__, *source.constants.values()))
 
 
 def compile_all():
@@ -134,14 +138,19 @@ def compile_all():
     names = []
     for module in ("amdf", "chain", "lpc", "path", "smo"):
         found = vars(importlib.import_module(f"emotorch.kernels.cuda.{module}"))
-        jitted = {name: _Compiler(value) for name, value in found.items() if isinstance(value, triton.JITFunction)}
+        launched = {name: f for name, f in found.items() if isinstance(f, triton.JITFunction) and f.do_not_specialize}
+        jitted = {name: _Compiler(function) for name, function in launched.items()}
         found.update(jitted)
         names += jitted
     for name, (primitive, _) in CASES.items():
         for dtype in DTYPES if (kernel := kernels.kernel(primitive.__wrapped__, "cuda")) else ():
             kernel(*inputs(name, dtype))
     assert set(names) == set(_Compiler.built)
-    return len(_Compiler.built)
+    count, variants = len(_Compiler.built), len(_Compiler.variants)
+    for states in (4000, 8000):  # a long transcript needs no kernel of its own, whose size would grow with it
+        kernels.kernel(chain.recursion.__wrapped__, "cuda")(*_chains(torch.float32, 3, False, states))
+    assert len(_Compiler.variants) == variants
+    return count
 
 
 if __name__ == "__main__":

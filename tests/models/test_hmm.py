@@ -179,7 +179,8 @@ def test_fine_tuning_lowers_the_loss_and_resumes_where_it_stopped(frames, monkey
     assert not list(cache_folder().glob("checkpoints/*"))
 
 
-def test_fine_tuning_on_two_processes(frames):
+def test_fine_tuning_on_two_processes_with_a_space_in_the_caches_path(frames, tmp_path, monkeypatch):
+    monkeypatch.setenv("EMOTORCH_CACHE", str(tmp_path / "my cache 100%"))
     sequences, labels = frames
     model = HMMTrainer(mixtures=1, epochs=2, devices=2).fit(sequences, labels, seed=0, device=CPU)
     right = [

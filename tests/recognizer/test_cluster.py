@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import emotorch
+from emotorch.recognizer.cluster import pools
 from tests.helpers import read_csv
 
 pytestmark = pytest.mark.xdist_group("ray")
@@ -64,3 +65,22 @@ def test_a_run_that_loses_a_node_gives_the_table_of_an_unbroken_one(cluster, man
     pd.testing.assert_frame_equal(
         pd.read_parquet(tmp_path / "out.parquet"), emotorch.extract(manifest, "utterance59"), rtol=2e-3, atol=2e-3
     )
+
+
+@pytest.mark.parametrize(
+    ("device", "expected"), [(None, {"cuda": 4, "cpu": 16}), ("cpu", {"cpu": 32}), ("cuda", {"cuda": 4})]
+)
+def test_a_named_device_decides_what_a_cluster_with_gpus_runs_on(device, expected):
+    assert {pool.device: pool.slots for pool in pools({"CPU": 16, "GPU": 2}, device)} == expected
+
+
+def test_the_command_passes_its_device_on(manifest, tmp_path, cli, monkeypatch):
+    asked = []
+
+    def run_here(job, parts, *, address, device):
+        asked.append(device)
+        return enumerate(job.run(parts))
+
+    monkeypatch.setattr("emotorch.recognizer.cluster.run_on_ray", run_here)
+    assert cli("extract", manifest, "--ray=unused", "--device=cpu", "-o", tmp_path / "a.csv")[0] == 0
+    assert asked == ["cpu"]

@@ -16,8 +16,11 @@ import torch
 
 import emotorch
 from emotorch.data import parts, pieces
+from emotorch.data.clips import Clip
+from emotorch.data.textgrids import Interval, write_tiers
+from emotorch.features.perturbation import PERTURBATIONS
 from emotorch.recognizer import job, loader
-from tests.helpers import speech, write
+from tests.helpers import SVM59, speech, write
 
 # The command, with parts so small and slow that a run can be stopped between any two.
 SLOW = """
@@ -84,6 +87,57 @@ def test_the_seams_of_a_long_recording_do_not_show(rate, options, tmp_path, monk
     assert np.isclose(contours.iloc[:, 2:], whole[0].iloc[:, 2:], rtol=1e-2, atol=1e-2).all(1).mean() > 0.999
     same(summary, whole[1])
     assert np.isfinite(emotorch.extract(path).iloc[0, 1:].astype(float)).all()
+
+
+def test_a_long_clip_is_perturbed_as_a_short_one_is(tmp_path, monkeypatch):
+    path = write(tmp_path / "long.wav", torch.cat([speech(n) for n in range(140)]))
+    reader = loader.Loader(torch.device("cpu"), 1)
+
+    def frames(perturbation):
+        clips = reader.locate([Clip("long", str(path))])[0]
+        return job.Job(emotorch.Extractor("frame15"), reader, perturb=perturbation).all(clips).values[0]
+
+    whole = frames(PERTURBATIONS[0])
+    monkeypatch.setattr(pieces, "CHUNK_S", 49)
+    stitched = frames(PERTURBATIONS[0])
+    assert len(stitched) == pytest.approx(len(whole), abs=1)
+    assert np.corrcoef(stitched[:-1, 0], whole[: len(stitched) - 1, 0])[0, 1] > 0.99  # the levels, frame by frame
+    assert np.mean(stitched[:, 1], where=stitched[:, 1] > 0) == pytest.approx(
+        np.mean(whole[:, 1], where=whole[:, 1] > 0), rel=0.005
+    )
+
+
+@pytest.mark.parametrize(
+    ("features", "empty", "measured"),
+    [
+        ("utterance59", ["pitch_mean_hz", "f1_above_pitch_mean_hz"], "energy_range"),
+        ("extended", ["f1_hz_voiced_mean", "pitch_shape_st_part1_mean"], "level_db_speech_mean"),
+        ("multilevel", ["word_pitch_st_mean", "tone1_b1_hz_mean", "frame_mfcc1_voiced_mean"], "word_level_db_mean"),
+    ],
+)
+def test_unvoiced_can_be_missing_in_every_set(features, empty, measured, tmp_path):
+    write(tmp_path / "hiss.wav", 0.1 * torch.randn(16000)), write(tmp_path / "voice.wav", speech())
+    write_tiers(tmp_path / "a.TextGrid", {"syllables": [Interval(0.1, 0.5, "a"), Interval(0.5, 0.9, "b")]}, duration=1)
+    (tmp_path / "m.csv").write_text("file,alignment\nhiss.wav,a.TextGrid\nvoice.wav,a.TextGrid\n")
+    hiss, voice = (row for _, row in emotorch.extract(tmp_path / "m.csv", features, unvoiced="missing").iterrows())
+    assert hiss[empty].isna().all()
+    assert pd.notna(hiss[measured])
+    assert voice.notna().all()
+
+
+def test_one_worker_means_one_core(manifest, tmp_path, cli, monkeypatch):
+    forward, seen, before = emotorch.Extractor.forward, set(), torch.get_num_threads()
+    monkeypatch.setattr(
+        emotorch.Extractor, "forward", lambda *args: seen.add(torch.get_num_threads()) or forward(*args)
+    )
+    torch.set_num_threads(4)
+    try:
+        emotorch.extract(manifest, "utterance59", workers=1)
+        assert cli("predict", "emodb", manifest, "--workers=1")[0] == 0
+        assert cli("train", manifest, *SVM59, "workers=1", "cache=false", f"output={tmp_path}")[0] == 0
+        assert (seen, torch.get_num_threads()) == ({1}, 4)
+    finally:
+        torch.set_num_threads(before)
 
 
 def test_shards_share_a_parquet_folder_and_large_tables_are_parts(manifest, small_parts, tmp_path, cli, monkeypatch):

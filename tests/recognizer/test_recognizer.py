@@ -1,16 +1,20 @@
+import hashlib
 import json
 import shutil
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
 import pytest
+import safetensors.torch
 import soundfile
 import torch
 
 import emotorch
 from emotorch import functional as F
 from emotorch.data import synthetic
-from emotorch.recognizer import explanation, saving
+from emotorch.features import settings
+from emotorch.recognizer import explanation, migration, saving
 from emotorch.recognizer.pauses import stretches
 from tests.helpers import PLAIN_HMM, SVM59, edited, outside, ragged, read_csv, real_clips, speech, write
 
@@ -57,10 +61,43 @@ def rewrite(folder, **changes):
     (folder / "model.json").write_text(json.dumps(json.loads((folder / "model.json").read_text()) | changes))
 
 
+def rewrite_part(part, **changes):
+    def harm(folder):
+        rewrite(folder, **{part: json.loads((folder / "model.json").read_text())[part] | changes})
+
+    return harm
+
+
+def rewrite_weights(name, value):
+    def harm(folder):
+        tensors = safetensors.torch.load_file(folder / "weights.safetensors")
+        weights = safetensors.torch.save(tensors | {name: torch.full_like(tensors[name], value)})
+        (folder / "weights.safetensors").write_bytes(weights)
+        rewrite(folder, weights_sha256=hashlib.sha256(weights).hexdigest())
+
+    return harm
+
+
 @pytest.mark.parametrize(
     ("harm", "message"),
     [
-        (lambda folder: rewrite(folder, format=2), "newer format"),
+        (lambda folder: rewrite(folder, front_end_version=0), "train it again"),
+        (lambda folder: rewrite(folder, front_end_version=float("nan")), "whole number"),
+        (lambda folder: rewrite(folder, classes=["a"] * 5), "damaged"),
+        (lambda folder: rewrite(folder, classes="abcde"), "damaged"),
+        (lambda folder: rewrite(folder, normalize="corpus?"), "normalize"),
+        (lambda folder: rewrite(folder, features="+".join(["extended"] * 100_000)), "each set once"),
+        (lambda folder: (folder / "model.json").write_text("[]"), "damaged"),
+        (rewrite_part("classifier", slope=float("nan")), "slope"),
+        (rewrite_part("classifier", slope=-1.0), "slope"),
+        (rewrite_part("classifier", kernel=["cubic", 0.1, 3, 0.0]), "no kernel"),
+        (rewrite_part("classifier", kernel=["rbf", float("inf"), 3, 0.0]), "gamma"),
+        (rewrite_part("classifier", classes=100_000), "50 classes"),
+        (rewrite_part("classifier", vectors=10**12), "sizes"),
+        (rewrite_part("front_end", denoise="no"), "denoise"),
+        (rewrite_weights("classifier.intercepts", torch.nan), "intercepts"),
+        (rewrite_weights("columns", 59), "do not fit"),
+        (lambda folder: rewrite(folder, format=99), "newer format"),
         (lambda folder: rewrite(folder, classes=["a"]), "damaged"),
         (lambda folder: (folder / "model.json").write_text("{"), "damaged"),
         (lambda folder: (folder / "weights.safetensors").write_bytes(b"x"), "damaged"),
@@ -72,6 +109,33 @@ def test_a_model_that_cannot_be_used_gets_one_clear_line(harm, message, trained,
     harm(folder := shutil.copytree(trained(*SVM59) / "model", tmp_path / "model"))
     status, _, messages = cli("predict", folder, manifest)
     assert (status, message in messages, messages.count("\n")) == (1, True, 1)
+
+
+def test_an_older_model_loads_onto_new_features_only_through_a_step(trained, monkeypatch):
+    run, version = trained(*SVM59), settings.VERSION
+    monkeypatch.setattr(settings, "VERSION", version + 1)
+    with pytest.raises(ValueError, match=f"has front_end_version {version}"):
+        emotorch.load(run)
+    monkeypatch.setitem(migration.FRONT_END_STEPS, version, lambda description: description | {"about": "migrated"})
+    assert emotorch.load(run).about == "migrated"
+
+
+@BOTH
+def test_a_model_takes_any_precision_from_float32_up(overrides, trained):
+    model, x = emotorch.load(trained(*overrides)), speech()[None]
+    expected = model(x)
+    assert model.double()(x.double()).dtype == torch.float64
+    for narrowed in (model.double().float(), model.double().half()):
+        assert torch.equal(narrowed(x), expected)
+        assert {value.dtype for value in narrowed.state_dict().values() if value.is_floating_point()} == {torch.float32}
+
+
+def test_control_characters_reach_neither_a_figure_nor_a_page(tmp_path, cli):
+    path = write(tmp_path / "a\x1b[2J\x08<&>.wav", speech())
+    assert cli("predict", "emodb", path, "--timeline", "--plot", tmp_path / "t.svg")[0] == 0
+    assert r"a\x1b[2J\x08<&>.wav" in "".join(ElementTree.parse(tmp_path / "t.svg").getroot().itertext())
+    assert cli("explain", "emodb", path, "-o", tmp_path / "why.html")[0] == 0
+    assert "\x1b" not in (tmp_path / "why.html").read_text()
 
 
 def test_speaker_normalisation_is_named_and_needs_speakers(trained, manifest, tmp_path, cli):

@@ -10,12 +10,23 @@ import numba
 import torch
 from torch import Tensor
 
-# Reordering sums is what vectorises them. Infinities stay meaningful: "ninf" is not among the flags.
-compiled: Callable[[Callable[..., Any]], Callable[..., Any]] = numba.njit(
-    cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz", "arcp"}
-)
+from emotorch.kernels.fallback import warn_of_fallback
 
+# Reordering sums is what vectorises them. Infinities stay meaningful: "ninf" is not among the flags.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz", "arcp"}}
 _WORTH_A_THREAD = 2_000_000  # arithmetic operations
+
+
+def compiled(loop: Callable[..., Any]) -> Callable[..., Any]:
+    """Compiles on first use, and keeps the result for later runs where numba finds a folder to write to."""
+    try:
+        return numba.njit(cache=True, **_OPTIONS)(loop)
+    except RuntimeError:
+        warn_of_fallback(
+            "numba has no folder to keep compiled kernels in, so each run compiles them anew: "
+            "set NUMBA_CACHE_DIR to one that can be written to"
+        )
+        return numba.njit(**_OPTIONS)(loop)
 
 
 @functools.cache
