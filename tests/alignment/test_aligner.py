@@ -64,7 +64,10 @@ def test_align_finds_the_syllables_and_writes_grids_that_praat_opens(mandarin, t
 
 @needs_espeak
 def test_a_model_keeps_its_aligner_for_one_new_file(mandarin, run, tmp_path, cli):
-    assert metrics_of(run)["uar"] > 0.6  # chance is a third
+    # The styles' rates overlap, and their pitches lie three semitones apart where the voices' lie twelve. Corpora of 84
+    # such clips score about 0.7, give or take the 0.1 of their interval, so 0.7 itself is no bound for one of them.
+    low, high = metrics_of(run)["uar_interval"]
+    assert 0.5 < low < 0.7 < high
     truth = espeak.write_corpus(tmp_path, 1, seed=99)
     file, text = read_csv(tmp_path / "manifest.csv").loc[0, ["file", "text"]]
     status, output, _ = cli("predict", run, tmp_path / file, "--text", text)
@@ -129,9 +132,31 @@ def test_real_mandarin_with_its_grids(tmp_path):
     pd.DataFrame({"file": paths, "alignment": grids}).to_csv(tmp_path / "m.csv", index=False)
     assert np.isfinite(emotorch.extract(tmp_path / "m.csv", "multilevel").iloc[:, 2:].to_numpy()).all()
     rows = emotorch.extract(tmp_path / "m.csv", per="syllable", unvoiced="missing")
-    # The grids are machine-made and some of their tones are wrong, so only the plainest contrast is asked for.
+    # THCHS-30's grids have the right syllables at the wrong times: a fifth of them lie on silence, as Praat's pitch
+    # confirms. No tone's shape can show through them, so the shapes are tested below, on times of our own.
+    thchs = rows[rows.file.str.contains("thchs30")]
+    assert (thchs.voiced_share < 0.15).mean() > 0.15
+    voiced_for_praat = []
+    for file, own in thchs[thchs.voiced_share == 0].groupby("file"):
+        pitch = parselmouth.Sound(file).to_pitch()
+        voiced_for_praat += [pitch.get_value_at_time(time) > 0 for time in (own.start + own.end) / 2]
+    assert np.mean(voiced_for_praat) < 0.1
     height = (rows.pitch4_hz / rows.groupby("file").pitch4_hz.transform("median")).groupby(rows.tone).median()
     assert height[1] > 1.1 * height[3]
+
+
+@needs_espeak
+@pytest.mark.filterwarnings("ignore:.*(small corpus|may not fit)")
+def test_real_mandarin_tones_have_their_shapes_once_we_align_the_clips(tmp_path):
+    paths = sorted(outside("mandarin/thchs30").glob("*.wav"))
+    real = pd.DataFrame({"file": paths, "text": [path.with_suffix(".lab").read_text("utf-8") for path in paths]})
+    espeak.write_corpus(tmp_path, 20, seed=1)  # the five clips alone are too few to train an aligner
+    pd.concat([read_csv(tmp_path / "manifest.csv"), real]).to_csv(tmp_path / "both.csv", index=False)
+    rows = emotorch.extract(tmp_path / "both.csv", per="syllable", unvoiced="missing")
+    rows = rows[rows.file.str.contains("thchs30")]
+    assert (rows.voiced_share < 0.15).mean() < 0.03
+    glide_st = (12 * np.log2(rows.pitch9_hz / rows.pitch4_hz)).groupby(rows.tone).median()
+    assert glide_st[4] < -2 < -0.5 < glide_st[1] < 0.5 < glide_st[2]
 
 
 def test_on_emodb_it_halves_the_error_of_an_even_split():

@@ -6,14 +6,17 @@ import av
 import numpy as np
 import pytest
 import soundfile
-from scipy.signal import resample_poly
+from scipy.signal import ellip, resample_poly, sosfiltfilt
 
 import emotorch
 from emotorch.data import audio
 from emotorch.data.clips import BadInputError
 from tests.helpers import outside, speech, write
 
-X = 0.5 * speech(3).numpy() / float(speech(3).abs().max())
+# Every resampler rolls off before 8 kHz, and the top mel band reaches there: full-band speech would lose a little of it
+# on its way through another rate, which moves the mean of MFCC 2 by 0.25. So the speech ends at 7.2 kHz.
+X = sosfiltfilt(ellip(10, 0.01, 80, 7200, fs=16000, output="sos"), speech(3))
+X = (0.5 * X / np.abs(X).max()).astype(np.float32)
 
 
 def at(rate):
@@ -84,7 +87,7 @@ def test_each_form_gives_the_same_pitch_and_nearly_the_same_features(name, clean
     ):
         assert row[column] == pytest.approx(clean[column], rel=tolerance), column
     if not any(word in name for word in ("8000", "11025", "U8", "ULAW", "ogg", "mp3", "m4a", "webm")):
-        np.testing.assert_allclose(row[1:].astype(float), clean[1:].astype(float), rtol=0.1, atol=0.3)
+        np.testing.assert_allclose(row[1:].astype(float), clean[1:].astype(float), rtol=0.1, atol=0.15)
 
 
 @pytest.mark.parametrize("name", ["mp3", "ogg", "flac", "m4a", "webm"])

@@ -64,7 +64,7 @@ def test_full_band_autocorrelation_is_the_frames_own():
 @pytest.mark.parametrize("hz", [55, 83, 120, 219, 333, 470, 640, 780])
 def test_pitch_of_a_steady_vowel(hz):
     found = F.pitch(vowel(hz)[None], sample_rate=16000)
-    assert found.hz[0, 5:-5].sub(hz).abs().max() < 0.01 * hz
+    assert found.hz[0, 5:-5].sub(hz).abs().max() < 0.002 * hz
     assert found.periodicity[0, 5:-5].min() > 0.95
 
 

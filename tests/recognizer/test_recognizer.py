@@ -38,14 +38,24 @@ def test_predict_and_the_loaded_module_agree(overrides, trained, manifest, tmp_p
 @pytest.mark.parametrize("kind", ["svm", "hmm"])
 def test_on_real_clips_a_step_along_the_gradient_moves_the_score(kind, trained):
     model = emotorch.load("emodb" if kind == "svm" else trained(*PLAIN_HMM))
-    right = []
+    jumps = 0
+
+    def decisions(x):
+        """The voicing, and the pitch and formants that were chosen."""
+        contours = model.extractor.contours(x.detach(), None)
+        return contours.stack(("pitch_hz", "f1_hz", "f2_hz", "f3_hz"))
+
     for clip in real_clips(40):
         x = torch.tensor(clip, dtype=torch.float32)[None].requires_grad_()
         chosen = int(model(x).argmin())
         (gradient,) = torch.autograd.grad(score := model(x)[0, chosen], x)
-        step = 0.05 * gradient / gradient.square().sum()
-        right += [bool(model(x + step)[0, chosen] > score), bool(model(x - step)[0, chosen] < score)]
-    assert np.mean(right) > 0.9  # now and then a step changes a decision, such as a frame's voicing
+        for sign in (1, -1):
+            stepped = x + sign * 0.05 * gradient / gradient.square().sum()
+            if not sign * (model(stepped)[0, chosen] - score) > 0:
+                # Only a changed decision may undo a step: to the HMM a frame that turns unvoiced is a leap to 0 Hz.
+                assert not torch.allclose(decisions(stepped), decisions(x), rtol=0.05)
+                jumps += 1
+    assert jumps <= 2  # of 28
 
 
 def test_the_starter_model_is_small_knows_emodb_and_ignores_gain_and_silence(cli):
@@ -152,7 +162,7 @@ def test_speaker_normalisation_is_named_and_needs_speakers(trained, manifest, tm
 
 
 def test_a_timeline_has_a_row_for_each_sentence_and_a_plot(trained, tmp_path, cli):
-    rng, moods = np.random.default_rng(0), ["sad", "angry", "sad", "angry"]
+    rng, moods = np.random.default_rng(0), ["sad", "angry", "sad", "happy"]
     parts = [
         part
         for mood in moods
@@ -162,7 +172,12 @@ def test_a_timeline_has_a_row_for_each_sentence_and_a_plot(trained, tmp_path, cl
     assert cli("predict", trained(*SVM59), path, "--timeline", "-o", tmp_path / "t.csv")[0] == 0
     table = pd.read_csv(tmp_path / "t.csv")
     np.testing.assert_allclose(table[["start", "end"]], edges.reshape(-1, 2), atol=0.2)
-    assert (table.angry + table.happy > 0.5).tolist() == [False, True, False, True]
+    # A model of fifty clips takes a quarter of all happy sentences for neutral ones, and wavers over this one too. That
+    # is no fault of the timeline, which must give each stretch what the sentence gets alone.
+    model = emotorch.load(trained(*SVM59))
+    alone = model(*ragged([torch.tensor(sentence, dtype=torch.float32) for sentence in parts[1::2]])).exp()
+    np.testing.assert_allclose(table[model.classes], alone, atol=0.1)
+    assert table.predicted.tolist()[:3] == moods[:3]
     assert (tmp_path / "t.png").read_bytes().startswith(b"\x89PNG")
 
 
