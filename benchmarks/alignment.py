@@ -9,21 +9,21 @@ import numpy as np
 
 from benchmarks import common, espeak
 from emotorch.alignment.syllables import Syllable
-from emotorch.data.sources import labelled_clips
+from emotorch.data.corpora.sources import labelled_clips
 from emotorch.features.extractor import Extractor
-from emotorch.recognizer.job import Job
-from emotorch.recognizer.loader import Loader
-from emotorch.recognizer.timing import Timing
+from emotorch.pipeline.aligning import Transcripts
+from emotorch.pipeline.job import Job
+from emotorch.pipeline.loader import Loader
 
 
 def align(data: Path) -> tuple[dict[str, list[Syllable]], float]:
     """Each file's syllables, and the time taken to train, align and extract `multilevel` over the audio's length."""
     start, loader = time.perf_counter(), Loader()
-    timing = Timing(loader.locate(labelled_clips(data))[0], loader)
-    timed = timing.syllables(timing.train(), warn=False)
-    Job(Extractor("multilevel"), loader, timing.segments(timed)).all(timing.pieces)
-    share = (time.perf_counter() - start) / sum(piece.seconds for piece in timing.pieces)
-    return {Path(piece.clip.file).name: timed[piece.row] for piece in timing.pieces}, share
+    transcripts = Transcripts(loader.locate(labelled_clips(data))[0], loader)
+    found = transcripts.align(transcripts.train(), warn=False)
+    Job(Extractor("multilevel"), loader, found.segments()).all(found.excerpts)
+    share = (time.perf_counter() - start) / sum(excerpt.seconds for excerpt in found.excerpts)
+    return {Path(excerpt.clip.file).name: found.syllables[excerpt.row] for excerpt in found.excerpts}, share
 
 
 def emodb_starts(

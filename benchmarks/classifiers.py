@@ -9,10 +9,10 @@ from sklearn.svm import SVC
 
 import emotorch
 from benchmarks import common, peers
-from emotorch.models import baum_welch
 from emotorch.models.folds import Labels, inner_folds
-from emotorch.models.hmm import HMM
-from emotorch.models.sequential import Ranking, rank
+from emotorch.models.hmm import baum_welch
+from emotorch.models.hmm.model import HMM
+from emotorch.models.selection.sequential import Ranking, rank
 
 STATES, MIXTURES, COLUMNS, FRAMES = 5, 16, 15, 300
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from emotorch.alignment.text import read_transcript
+from emotorch.alignment.text.transcripts import read_transcript
 
 LIBRARY = ctypes.util.find_library("espeak-ng")
 

@@ -14,9 +14,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from benchmarks import common, peers
-from emotorch.data.sources import labelled_clips
+from emotorch.data.corpora.sources import labelled_clips
 from emotorch.evaluation.metrics import uar
-from emotorch.models.svm import COSTS, GAMMAS
+from emotorch.models.svm.trainer import COSTS, GAMMAS
 
 OURS = (
     "",

@@ -16,9 +16,9 @@ import torch
 
 import emotorch
 from benchmarks import common, inputs, peers, reference
-from emotorch.features.contours import Contours
 from emotorch.features.settings import FrontEnd
-from emotorch.features.signal import Signal
+from emotorch.features.streams.contours import Contours
+from emotorch.features.streams.signal import Signal
 
 _STAGES = ("clean", "energy", "crossings", "activity", "raw_pitch", "pitch", "spectra", "bands", "formants")
 
@@ -83,7 +83,7 @@ def stages(talk: np.ndarray, device: str, seconds: int) -> list[list[str]]:
     """Microseconds for each 10 ms frame, of each stage given those before it."""
     x = torch.from_numpy(np.resize(talk, (seconds // 3, 48000))).to(device)
     signal, rows = Signal(x, torch.full((len(x),), 48000, device=device), FrontEnd()), []
-    work = {name: lambda name=name: getattr(Signal, name).func(signal) for name in _STAGES}
+    work = {name: lambda name=name: getattr(Signal, name).compute(signal) for name in _STAGES}
     extractor = emotorch.Extractor("utterance59")
     work["statistics of `utterance59`"] = lambda: extractor.view(Contours(signal, signal.settings))
     work["wiener, when asked for"] = lambda: emotorch.functional.wiener(x)

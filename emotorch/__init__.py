@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from emotorch import functional
+    from emotorch.api import extract
     from emotorch.features.extractor import Extractor
     from emotorch.features.loss import ProsodyLoss
     from emotorch.features.segments import Segments
     from emotorch.models.estimators import SVC, HMMClassifier
-    from emotorch.recognizer.extraction import extract
     from emotorch.recognizer.saving import load
 
 __version__ = "0.1.0"
@@ -24,7 +24,7 @@ _HOMES = {
     "Segments": "features.segments",
     "SVC": "models.estimators",
     "HMMClassifier": "models.estimators",
-    "extract": "recognizer.extraction",
+    "extract": "api",
     "load": "recognizer.saving",
 }
 

@@ -2,28 +2,30 @@
 
 import itertools
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from matplotlib.patches import Ellipse
+from sklearn.metrics import confusion_matrix
 
-from emotorch.data.workers import parallel_map
-from emotorch.evaluation.examples import Examples
 from emotorch.evaluation.metrics import uar
-from emotorch.evaluation.protocols import SpeakerDependent
-from emotorch.evaluation.recipe import Recipe
+from emotorch.evaluation.protocols import Protocol, SpeakerDependent
 from emotorch.features.settings import FrontEnd
-from emotorch.models.base import moments
-from emotorch.models.folds import Labels, balanced_weights, inner_folds
-from emotorch.models.information import significance_factor, summed_fisher_criterion
-from emotorch.models.kernel import Kernel
-from emotorch.models.selection import InfoGain
-from emotorch.models.solver import fit_pairs, votes
-from emotorch.models.svm import standardise
-from emotorch.models.validation import Validation, held_out
+from emotorch.models.folds import inner_folds
+from emotorch.models.scaling import moments, standardise
+from emotorch.models.selection.information import significance_factor, summed_fisher_criterion
+from emotorch.models.selection.methods import InfoGain, Selection
+from emotorch.models.svm.kernel_functions import KernelFunction
+from emotorch.models.svm.trainer import SVMTrainer
+from emotorch.models.svm.validation import Validation, held_out
 from emotorch.reports.figures import figure
 from emotorch.reports.page import Cell
+from emotorch.runtime.workers import parallel_map
+from emotorch.training.examples import Examples, Extracted
+from emotorch.training.fitting import fit
+from emotorch.training.recipe import Recipe
 from experiments.study import Study, main
 
 LEVELS = ("frame", "syllable", "word")
@@ -33,51 +35,72 @@ SEARCH = list(itertools.product((0.5, 2.0, 8.0, 32.0), (0.125, 0.5, 2.0)))  # C,
 USUAL = 8.0, 0.5
 
 
-class Fold(NamedTuple):
-    """All the clips' standardised features and each feature's gain, as learnt from the clips outside `test`."""
+@dataclass
+class Given(Selection):
+    """Columns that were chosen beforehand, on the same training clips."""
 
-    z: torch.Tensor
-    gains: np.ndarray
-    labels: Labels
+    columns: np.ndarray
+
+    def choose(self, *_: object, **__: object) -> np.ndarray:
+        return self.columns
+
+
+def best(gains: np.ndarray, member: np.ndarray, count: int) -> np.ndarray:
+    """The columns of the highest gain among the (D,) `member`s."""
+    order = np.argsort(-gains, kind="stable")
+    return order[member[order]][:count]
+
+
+class Fold(NamedTuple):
+    """One of a protocol's splits, with what every trial on it shares: the aligned features, and their gains."""
+
+    examples: Examples
+    training: np.ndarray
     test: np.ndarray
+    extracted: Extracted
+    gains: np.ndarray
 
     def best(self, member: np.ndarray, count: int) -> np.ndarray:
-        order = np.argsort(-self.gains, kind="stable")
-        return order[member[order]][:count]
+        return best(self.gains, member, count)
 
-    def predict(self, columns: np.ndarray, cost: float = USUAL[0], gamma: float = USUAL[1]) -> np.ndarray:
-        z, y, kernel = (
-            self.z[:, columns].double(),
-            torch.as_tensor(self.labels.y[~self.test]),
-            Kernel("rbf", gamma / len(columns)),
-        )
-        bounds = cost * balanced_weights(y, torch.ones_like(y), self.labels.classes)
-        coefficients, intercepts = fit_pairs(z[~self.test], y, bounds, kernel, classes=self.labels.classes)
-        return (
-            votes(kernel(z[self.test], z[~self.test]) @ coefficients + intercepts, self.labels.classes)
-            .argmax(-1)
-            .numpy()
-        )
+    def predict(self, columns: np.ndarray, cost: float | None = USUAL[0], gamma: float | None = USUAL[1]) -> np.ndarray:
+        """The test clips' classes by the paper's plain SVM. What is None is tuned inside the fold."""
+        svm = SVMTrainer(C=cost, gamma=gamma and gamma / len(columns), weight_groups=False, damp=False)
+        model = fit(self.examples, self.extracted, self.training, Recipe(model=svm, selection=Given(columns)))
+        return model.probabilities(self.examples, self.extracted, self.test).argmax(-1)
 
-    def inner_recall(self, columns: np.ndarray, cost: float = USUAL[0], gamma: float = USUAL[1]) -> float:
-        rows = np.flatnonzero(~self.test)[np.argsort(self.labels.y[~self.test], kind="stable")]
-        labels, z = self.labels.take(rows), self.z[rows][:, columns]
-        validation = Validation(labels, held_out(inner_folds(labels, seed=0)), [cost], z.device)
-        return float(validation.recall(validation.decisions(Kernel("rbf", gamma / len(columns)).gram(z @ z.T)[None])))
+    def inner_recall(self, columns: np.ndarray) -> float:
+        rows = self.training[np.argsort(self.examples.corpus.labels.y[self.training], kind="stable")]
+        labels, x = self.examples.corpus.labels.take(rows), self.extracted.features[rows][:, columns]
+        z = standardise(x, *moments(x))
+        validation = Validation(labels, held_out(inner_folds(labels, seed=0)), [USUAL[0]], z.device)
+        gram = KernelFunction("rbf", USUAL[1] / len(columns)).gram(z @ z.T)
+        return float(validation.recall(validation.decisions(gram[None])))
 
 
-def make_fold(examples: Examples, test: np.ndarray) -> Fold:
-    training, labels = np.flatnonzero(~test), examples.corpus.labels
-    x = examples.extracted(training).features
-    return Fold(
-        standardise(x, *moments(x[training])), InfoGain().gains(x[training], labels.take(training)), labels, test
-    )
+def make_folds(study: Study, examples: Examples, protocol: Protocol) -> list[Fold]:
+    def prepare(split: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        training, _ = split
+        x = examples.extracted(training).features
+        return x.numpy(), InfoGain().gains(x[training], examples.corpus.labels.take(training))
+
+    splits = protocol.divide(examples.corpus, seed=0).splits()
+    prepared = parallel_map(prepare, splits, workers=study.loader.workers if study.loader.device.type == "cpu" else 1)
+    return [
+        Fold(examples, *split, Extracted(torch.from_numpy(x), None), gains)
+        for split, (x, gains) in zip(splits, prepared, strict=True)
+    ]
+
+
+def tested(folds: list[Fold], predict: Callable[[Fold], np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """The true and the predicted classes of the test clips that count."""
+    corpus, rows = folds[0].examples.corpus, np.concatenate([fold.test for fold in folds])
+    counted = corpus.counted[rows]
+    return corpus.labels.y[rows][counted], np.concatenate([predict(fold) for fold in folds])[counted]
 
 
 def recall(folds: list[Fold], predict: Callable[[Fold], np.ndarray]) -> float:
-    return 100 * uar(
-        np.concatenate([fold.labels.y[fold.test] for fold in folds]), np.concatenate([predict(fold) for fold in folds])
-    )
+    return 100 * uar(*tested(folds, predict))
 
 
 def rankings(study: Study, examples: Examples, x: torch.Tensor, level: np.ndarray) -> None:
@@ -100,7 +123,7 @@ def rankings(study: Study, examples: Examples, x: torch.Tensor, level: np.ndarra
     )
 
     points = x[:, [examples.names.index(f"frame_{stream}_whole_mean") for stream in ("pitch_st", "level_db")]].numpy()
-    speakers, emotions = examples.corpus.column("speaker"), examples.corpus.column("emotion")
+    speakers, emotions = examples.corpus.column("speaker"), examples.corpus.targets
     for speaker in set(speakers):
         points[speakers == speaker] -= points[speakers == speaker].mean(0)
     with figure() as (canvas, axes):
@@ -155,7 +178,7 @@ def grids(study: Study, protocol: str, folds: list[Fold], level: np.ndarray) -> 
 
     def nested(fold: Fold) -> np.ndarray:
         columns = max((ensemble(fold, *share) for share in shares), key=fold.inner_recall)
-        return fold.predict(columns, *max(SEARCH, key=lambda pair: fold.inner_recall(columns, *pair)))
+        return fold.predict(columns, cost=None, gamma=None)
 
     study.page.heading(f"Shares, C and gamma: {protocol.lower()} (tables 3 and 4)")
     shares, warning = (
@@ -174,12 +197,8 @@ def grids(study: Study, protocol: str, folds: list[Fold], level: np.ndarray) -> 
         pair: recall(folds, lambda fold, pair=pair: fold.predict(ensemble(fold, 140, 65), *pair)) for pair in SEARCH
     }
     _grid(study, f"search_{protocol.lower()}", "C ↓ gamma × 250 →", scores, f"UAR of the paper's shares. {warning}")
-    y, predicted = (
-        np.concatenate([fold.labels.y[fold.test] for fold in folds]),
-        np.concatenate([nested(fold) for fold in folds]),
-    )
-    confusion = np.zeros((folds[0].labels.classes,) * 2, int)
-    np.add.at(confusion, (y, predicted), 1)
+    y, predicted = tested(folds, nested)
+    confusion = confusion_matrix(y, predicted, labels=range(len(study.corpus.classes)))
     rows = [[protocol, f"{100 * uar(y, predicted):.1f}", f"{100 * (y == predicted).mean():.1f}"]]
     study.table(
         f"nested_{protocol.lower()}",
@@ -195,11 +214,11 @@ def tones(
 ) -> None:
     study.page.heading("Tones (table 5)")
     rows, labels, pool = [], examples.corpus.labels, np.isin(level, LEVELS)
-    whole = Fold(x, InfoGain().gains(x, labels), labels, np.zeros(len(x), bool))
+    gains = InfoGain().gains(x, labels)
     for tone in range(1, 6):
         if (share := float(x[:, examples.names.index(f"tone{tone}_syllable_share")].mean())) > 0:
             own = level == f"tone{tone}"
-            criterion = summed_fisher_criterion(x[:, whole.best(own, 13)], torch.as_tensor(labels.y))
+            criterion = summed_fisher_criterion(x[:, best(gains, own, 13)], torch.as_tensor(labels.y))
             values = [
                 recall(folds, lambda fold, own=own: fold.predict(np.r_[fold.best(pool, 87), fold.best(own, 13)]))
                 for folds in protocols.values()
@@ -218,20 +237,11 @@ def tones(
 
 def experiments(study: Study) -> None:
     examples = Examples(study.corpus, Recipe("multilevel", FrontEnd(relative_level=False)), study.loader)
-    x, level = (
-        examples.extracted(np.arange(len(study.corpus.pieces))).features,
-        np.array([name.partition("_")[0] for name in examples.names]),
-    )
-    protocols = {}
-    for name, protocol in (
-        ("Speaker-dependent", SpeakerDependent()),
-        ("Speaker-independent", study.independent),
-    ):
-        fold = protocol.divide(study.corpus, seed=0).fold
-        workers = study.loader.workers if study.loader.device.type == "cpu" else 1
-        protocols[name] = list(
-            parallel_map(lambda test: make_fold(examples, test), held_out(fold[None])[0], workers=workers)
-        )
+    x, level = examples.extracted(np.arange(len(study.corpus.excerpts)), warn=True).features, examples.grouping.levels
+    protocols = {
+        "Speaker-dependent": make_folds(study, examples, SpeakerDependent()),
+        "Speaker-independent": make_folds(study, examples, study.independent),
+    }
     rankings(study, examples, x, level)
     curves(study, protocols, level)
     for name, folds in protocols.items():

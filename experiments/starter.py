@@ -10,9 +10,9 @@ import numpy as np
 
 import emotorch
 from emotorch.cli.main import main as command
-from emotorch.data.sources import labelled_clips
+from emotorch.data.corpora.sources import labelled_clips
 from emotorch.evaluation.metrics import Tested, metrics
-from emotorch.recognizer.loader import Loader
+from emotorch.pipeline.loader import Loader
 from emotorch.recognizer.prediction import predict
 from emotorch.recognizer.saving import STARTERS
 

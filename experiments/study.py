@@ -6,17 +6,17 @@ from pathlib import Path
 from typing import Any
 
 from emotorch.cli.terminal import say
-from emotorch.data.outputs import check_free
-from emotorch.data.tables import write_table
-from emotorch.data.workers import keep_freed_memory
-from emotorch.evaluation.corpus import Reading
+from emotorch.data.tables.writing import write_table
 from emotorch.evaluation.cross_validation import cross_validate
-from emotorch.evaluation.examples import Examples
 from emotorch.evaluation.protocols import Protocol, SpeakerIndependent
-from emotorch.evaluation.recipe import Recipe
 from emotorch.evaluation.run import Run, summarise
-from emotorch.recognizer.loader import Loader
+from emotorch.pipeline.loader import Loader
 from emotorch.reports.page import Page
+from emotorch.runtime.outputs import check_free
+from emotorch.runtime.workers import keep_freed_memory
+from emotorch.training.corpus import CorpusReader
+from emotorch.training.examples import Examples
+from emotorch.training.recipe import Recipe
 
 
 class Study:
@@ -27,11 +27,11 @@ class Study:
         keep_freed_memory()
         self.folder, self.quick, self.loader = args.output, args.quick, Loader.of(args.device, None, None)
         self.independent = SpeakerIndependent(args.folds or (2 if args.quick else None))
-        self.corpus = Reading(encoding=args.encoding).read(args.data, self.loader)
+        self.corpus = CorpusReader(encoding=args.encoding).read(args.data, self.loader)
         speakers = len(set(self.corpus.column("speaker")))
         self.page = Page(
             f"{title} on {self.corpus.name}",
-            f"{len(self.corpus.pieces)} clips by {speakers} speakers" + ", at reduced size" * args.quick,
+            f"{len(self.corpus.excerpts)} clips by {speakers} speakers{', at reduced size' if args.quick else ''}",
         )
 
     def run(self, recipe: Recipe, protocol: Protocol) -> Run:

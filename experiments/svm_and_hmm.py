@@ -5,22 +5,22 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from emotorch.data.sheets import number
-from emotorch.evaluation.examples import Examples
+from emotorch.data.tables.sheets import number
 from emotorch.evaluation.rankings import rank_features
-from emotorch.evaluation.recipe import Recipe
 from emotorch.evaluation.run import Run
 from emotorch.features.settings import PRESETS
-from emotorch.models.base import moments
 from emotorch.models.folds import deal, mean_recall
-from emotorch.models.hmm_trainer import HMMTrainer
-from emotorch.models.kernel import KERNELS, Kernel
-from emotorch.models.selection import Sequential
-from emotorch.models.solver import votes
-from emotorch.models.svm import SVMTrainer, standardise
-from emotorch.models.validation import Validation
+from emotorch.models.hmm.trainer import HMMTrainer
+from emotorch.models.scaling import moments, standardise
+from emotorch.models.selection.methods import Sequential
+from emotorch.models.svm.kernel_functions import KERNELS, KernelFunction
+from emotorch.models.svm.solver import votes
+from emotorch.models.svm.trainer import SVMTrainer
+from emotorch.models.svm.validation import Validation
 from emotorch.reports.figures import figure
 from emotorch.reports.rankings import add_rank_against_rank, draw_curves
+from emotorch.training.examples import Examples
+from emotorch.training.recipe import Recipe
 from experiments.study import Study, main, score
 
 SIDES = {"paper": "The paper's method", "default": "Our defaults"}
@@ -71,14 +71,14 @@ def classifiers(study: Study) -> dict[str, Run]:
 
 def verification(examples: Examples, test: np.ndarray, orders: np.ndarray) -> np.ndarray:
     """(P, U) mean recall on the test speakers with the best 1, 2, ... U groups of each order."""
-    labels, units = examples.corpus.labels, Sequential().units(examples.groups)
+    labels, units = examples.corpus.labels, Sequential().units(examples.grouping.groups)
     x, rows = examples.extracted(np.flatnonzero(~test)).features, np.argsort(labels.y, kind="stable")
     z, held = standardise(x, *moments(x[~test]))[rows], test[rows]
     validation = Validation(labels.take(rows), held[None, None], [1.0], torch.device("cpu"))
 
     def recall(chosen: np.ndarray) -> float:
         own = z[:, np.concatenate([units[unit] for unit in chosen])]
-        decisions = validation.decisions(Kernel("rbf", 1 / own.shape[1]).gram(own @ own.T)[None])[0, 0, 0, held]
+        decisions = validation.decisions(KernelFunction("rbf", 1 / own.shape[1]).gram(own @ own.T)[None])[0, 0, 0, held]
         return float(mean_recall(votes(decisions, labels.classes).argmax(-1), validation.y[held], labels.classes))
 
     return np.array([[recall(order[: n + 1]) for n in range(len(order))] for order in orders])
@@ -117,7 +117,7 @@ def selection(study: Study, side: str) -> None:
 
 def listeners(study: Study, runs: dict[str, Run]) -> None:
     study.page.heading("Machine beside human listeners")
-    clips = [piece.clip for piece in study.corpus.pieces]
+    clips = [excerpt.clip for excerpt in study.corpus.excerpts]
     path = next(
         (p for folder in Path(clips[0].path).absolute().parents[:2] if (p := folder / "erkennung.txt").exists()), None
     )

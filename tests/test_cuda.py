@@ -7,8 +7,8 @@ import torch
 
 import emotorch
 from emotorch.alignment.aligner import Utterance, train_aligner
-from emotorch.alignment.text import read_transcript
-from emotorch.models.information import information_gain
+from emotorch.alignment.text.transcripts import read_transcript
+from emotorch.models.selection.information import information_gain
 from tests.helpers import PLAIN_HMM, SVM59, metrics_of, ragged, speech
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")

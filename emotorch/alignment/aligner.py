@@ -13,13 +13,14 @@ from torch.nn.functional import pad
 from torch.nn.utils.rnn import pad_sequence
 
 from emotorch.alignment.syllables import Syllable
-from emotorch.functional.chain import IMPOSSIBLE, Chains
-from emotorch.functional.framing import FRAME, FRAME_RATE, HOP, SAMPLE_RATE, length_mask
-from emotorch.functional.precision import full_precision
-from emotorch.functional.threads import map_batches
-from emotorch.models.base import Fitted
-from emotorch.models.baum_welch import padded_batches
-from emotorch.models.mixtures import Mixtures, densities, expand, weighted_sums
+from emotorch.functional.framing import FRAME_RATE, length_mask, time_at
+from emotorch.kernels.chain import IMPOSSIBLE
+from emotorch.models.hmm.chains import Chains
+from emotorch.models.hmm.mixtures import Mixtures, densities, expand, weighted_sums
+from emotorch.runtime.batching import padded_batches
+from emotorch.runtime.precision import full_precision
+from emotorch.runtime.threads import map_batches
+from emotorch.runtime.weights import AtLeastFloat32
 
 SMALLEST_CORPUS_S, SMALL_CORPUS_S = 60, 240
 LONGEST_CLIP_S = 120
@@ -30,7 +31,7 @@ _MOST_TRAINING_FRAMES = 360_000
 _FRAMES_A_GAUSSIAN = 100
 _VARIANCE_FLOOR = 0.05
 _STAY, _PAUSE_STAY = 0.65, 0.95
-_PAUSE_BETWEEN_WORDS, _PAUSE_INSIDE = 0.1, 1e-4
+_PAUSE_AT_ENDS, _PAUSE_BETWEEN_WORDS, _PAUSE_INSIDE = 0.5, 0.1, 1e-4
 _SHORTEST_PAUSE = 5  # frames; a shorter one is the closure of the next syllable's stop
 _SLOWEST_S = 1.2  # of sound for each syllable
 _BATCH_FRAMES = {"cpu": 4000, "cuda": 200_000}
@@ -38,6 +39,8 @@ _QUIET = -1.0  # in column 0, the normalised level
 # Each step is the weight of the acoustics, which is low while the models are vague, and the mixtures.
 _SCHEDULE = [(0.03, 1)] * 4 + [(0.06, 1)] * 3 + [(0.1, 1)] * 3 + [(0.2, 1)] * 2 + [(0.3, 2)] * 3 + [(0.3, 4)] * 3
 _ALIGNING_WEIGHT = 0.3
+_LEAST_QUIET_SHARE = 0.02  # of the frames start the pause, even in a corpus without any
+_UNUSUAL_MISFIT = 5  # median absolute deviations above the median
 
 
 class Utterance(NamedTuple):
@@ -60,6 +63,25 @@ def check_fit(utterance: Utterance) -> None:
         raise ValueError(f"the text does not fit the audio: {count} syllables for {sound:.1f} s of speech")
 
 
+class _Place(NamedTuple):
+    """One place in an utterance's chain.
+
+    Attributes:
+        state: that emits there.
+        syllable: that it belongs to; -1 for a pause.
+        stay, arrive, skip: probabilities of coming to it from itself, from one place back, and from two.
+        start, end: probabilities of starting in it, and of ending from it.
+    """
+
+    state: int
+    syllable: int
+    stay: float
+    arrive: float = 0.0
+    skip: float = 0.0
+    start: float = 0.0
+    end: float = 0.0
+
+
 class _Batch(NamedTuple):
     """R utterances: (D, T, R) frames, (R,) lengths, and the (S, R) state and syllable of each place in a chain."""
 
@@ -77,7 +99,7 @@ class _Batch(NamedTuple):
         return Chains(density.take_along_dim(self.states[:, None], 0), self.moves, self.start, self.end, self.lengths)
 
 
-class Aligner(Fitted):
+class Aligner(AtLeastFloat32):
     """Finds the times of a transcript's syllables.
 
     Args:
@@ -92,45 +114,58 @@ class Aligner(Fitted):
         self.mixtures, self.usual_misfit = Mixtures(edges[-1], mixtures, columns, full=False), usual_misfit
 
     @property
-    def config(self) -> dict[str, object]:  # type: ignore[override]
+    def config(self) -> dict[str, object]:
         _, mixtures, columns = self.mixtures.means.shape
         return {"units": list(self.units), "columns": columns, "mixtures": mixtures, "usual_misfit": self.usual_misfit}
 
-    def _chain(self, syllables: Sequence[Syllable]) -> Tensor:
-        """(S, 7) state, syllable or -1, and probabilities: staying, arriving, skipping a pause, starting, ending."""
-        places = [(_PAUSE, -1, _PAUSE_STAY, 0.0, 0.0, 0.5, 0.0)]
+    def _chain(self, syllables: Sequence[Syllable]) -> list[_Place]:
+        """Every sound's states in turn, with a pause that may be skipped before, between and after the syllables."""
+        places = [_Place(_PAUSE, -1, _PAUSE_STAY, start=_PAUSE_AT_ENDS)]
         arrive, skip = 1 - _PAUSE_STAY, 0.0
         for n, syllable in enumerate(syllables):
-            for state in (s for unit in syllable.units for s in self.units.get(unit, [_UNKNOWN] * _states_of(unit))):
-                places.append((state, n, _STAY, arrive, skip, 0.5 * (len(places) == 1), 0.0))
-                arrive, skip = 1 - _STAY, 0.0
-            last = n == len(syllables) - 1
-            pause = 0.5 if last else _PAUSE_INSIDE if syllables[n + 1].word == syllable.word else _PAUSE_BETWEEN_WORDS
-            places.append((_PAUSE, -1, _PAUSE_STAY, arrive * pause, 0.0, 0.0, 0.0))
+            for unit in syllable.units:
+                for state in self.units.get(unit, [_UNKNOWN] * _states_of(unit)):
+                    places.append(_Place(state, n, _STAY, arrive, skip))
+                    arrive, skip = 1 - _STAY, 0.0
+            if n == len(syllables) - 1:
+                pause = _PAUSE_AT_ENDS
+            else:
+                pause = _PAUSE_INSIDE if syllables[n + 1].word == syllable.word else _PAUSE_BETWEEN_WORDS
+            places.append(_Place(_PAUSE, -1, _PAUSE_STAY, arrive * pause))
             arrive, skip = 1 - _PAUSE_STAY, arrive * (1 - pause)
-        chain = torch.tensor(places)
-        chain[-2:, -1] = 1
-        return chain
+        places[1] = places[1]._replace(start=1 - _PAUSE_AT_ENDS)
+        places[-2:] = [place._replace(end=1.0) for place in places[-2:]]
+        return places
+
+    def _batch(self, rows: list[int], x: Tensor, lengths: Tensor, chains: Sequence[Sequence[_Place]]) -> _Batch:
+        """Of (R, T, D) frames. A shorter chain is padded with places that cannot be reached."""
+        device = self.mixtures.means.device
+
+        def field(name: str) -> Tensor:
+            return pad_sequence([torch.tensor([getattr(place, name) for place in chain]) for chain in chains]).to(
+                device
+            )
+
+        def log_probability(name: str) -> Tensor:
+            return field(name).log().clamp(min=IMPOSSIBLE)
+
+        return _Batch(
+            rows=rows,
+            x=x.permute(2, 1, 0).contiguous().to(device),
+            lengths=lengths.to(device),
+            states=field("state"),
+            syllables=field("syllable"),
+            moves=torch.stack([log_probability(move) for move in ("stay", "arrive", "skip")]),
+            start=log_probability("start"),
+            end=log_probability("end"),
+        )
 
     def _batches(self, utterances: Sequence[Utterance]) -> list[_Batch]:
-        device, batches = self.mixtures.means.device, []
-        for rows, x, lengths in padded_batches([u.frames for u in utterances], _BATCH_FRAMES.get(device.type, 4000)):
-            chain = pad_sequence([self._chain(utterances[row].syllables) for row in rows]).movedim(-1, 0).to(device)
-            logs = chain[2:].log().clamp(min=IMPOSSIBLE)
-            x = x.permute(2, 1, 0).contiguous().to(device)
-            batches.append(
-                _Batch(
-                    rows,
-                    x,
-                    lengths.to(device),
-                    chain[0].long(),
-                    chain[1].long(),
-                    logs[:3].contiguous(),
-                    logs[3],
-                    logs[4],
-                )
-            )
-        return batches
+        frames = _BATCH_FRAMES.get(self.mixtures.means.device.type, _BATCH_FRAMES["cpu"])
+        return [
+            self._batch(rows, x, lengths, [self._chain(utterances[row].syllables) for row in rows])
+            for rows, x, lengths in padded_batches([utterance.frames for utterance in utterances], frames)
+        ]
 
     def _statistics(self, batch: _Batch, coefficients: Tensor, weight: float) -> Tensor:
         expansion = expand(batch.x.flatten(1), full=False)
@@ -145,7 +180,10 @@ class Aligner(Fitted):
     def _flat_start(self, utterances: Sequence[Utterance]) -> None:
         """All the sounds start as speech in general, and the pause as the quiet frames."""
         frames = torch.cat([utterance.frames for utterance in utterances]).to(self.mixtures.means.device).T
-        expansion, quiet = expand(frames, full=False), frames[0] <= frames[0].quantile(0.02).clamp(min=_QUIET)
+        expansion, quiet = (
+            expand(frames, full=False),
+            frames[0] <= frames[0].quantile(_LEAST_QUIET_SHARE).clamp(min=_QUIET),
+        )
         sums = expansion.sum(-1).repeat(len(self.mixtures.means), 1)
         sums[_PAUSE] = expansion[:, quiet].sum(-1)
         self.mixtures.update(sums[:, None].double(), _VARIANCE_FLOOR)
@@ -177,7 +215,7 @@ def _timed(syllables: Sequence[Syllable], owner: Tensor) -> list[Syllable]:
     edges = pad(owner[frames].bincount().cumsum(0), (1, 0))
     starts, stops = frames[edges[:-1]], frames[edges[1:] - 1] + 1
     starts[1:] = torch.where(starts[1:] - stops[:-1] < _SHORTEST_PAUSE, stops[:-1], starts[1:])
-    times = ((torch.stack([starts, stops], -1).double() * HOP + (FRAME - HOP) / 2) / SAMPLE_RATE).tolist()
+    times = time_at(torch.stack([starts, stops], -1).double() - 0.5).tolist()  # half-way between two frames' centres
     return [syllable._replace(start=start, end=end) for syllable, (start, end) in zip(syllables, times, strict=True)]
 
 
@@ -209,5 +247,5 @@ def train_aligner(utterances: Sequence[Utterance], *, device: torch.device) -> A
             statistics[_UNKNOWN] = 0
             model.update(statistics, _VARIANCE_FLOOR)
     misfits = torch.tensor([misfit for _, misfit in aligner.align(utterances)])
-    aligner.usual_misfit = float(misfits.median() + 5 * (misfits - misfits.median()).abs().median())
+    aligner.usual_misfit = float(misfits.median() + _UNUSUAL_MISFIT * (misfits - misfits.median()).abs().median())
     return aligner

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import torch
 
-from emotorch.data.textgrids import Interval
+from emotorch.data.corpora.textgrids import Interval
 from emotorch.features.segments import Segments
 
 
@@ -41,7 +41,9 @@ def cut_at_nuclei(nucleus: Sequence[bool], leads: Sequence[bool]) -> list[slice]
     """
     edges = [0]
     for before, after in itertools.pairwise(n for n, is_nucleus in enumerate(nucleus) if is_nucleus):
-        edges.append(max(before + 1, after - 1 - (after - before > 2 and leads[after - 2])))
+        between = after - before - 1
+        onset = 2 if between >= 2 and leads[after - 2] else min(1, between)
+        edges.append(after - onset)
     return [slice(*pair) for pair in itertools.pairwise([*edges, len(nucleus)])]
 
 
@@ -68,7 +70,7 @@ def keyword_flags(syllables: Sequence[Syllable], keyword: str) -> list[bool]:
     """Marks the first run of syllables that spells the keyword, by their labels, pinyin or words."""
     wanted = _letters(keyword)
     firsts = [n == 0 or syllables[n - 1].word != syllable.word for n, syllable in enumerate(syllables)]
-    by_word = [syllable.word_label * first for syllable, first in zip(syllables, firsts, strict=True)]
+    by_word = [syllable.word_label if first else "" for syllable, first in zip(syllables, firsts, strict=True)]
     for spelling in (by_word, [s.label for s in syllables], [s.pinyin for s in syllables]) if wanted else ():
         parts = [_letters(part) for part in spelling]
         offsets = [0, *itertools.accumulate(map(len, parts))]

@@ -19,9 +19,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from emotorch.data.outputs import claimed_folder
-    from emotorch.data.sources import find_clips
-    from emotorch.recognizer.grids import write_grids
+    from emotorch.data.corpora.sources import find_clips
+    from emotorch.pipeline.grids import write_grids
+    from emotorch.runtime.outputs import claimed_folder
 
     clips = options.with_transcript(find_clips(args.paths, encoding=args.encoding), args)
     with claimed_folder(args.output), options.loader(args, "Aligning") as loader:

@@ -16,10 +16,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from emotorch.data.outputs import check_output, claimed_file
-    from emotorch.data.storage import atomic
-    from emotorch.data.tables import write_table
+    from emotorch.data.tables.writing import write_table
     from emotorch.evaluation.comparison import as_latex, as_text, compare
+    from emotorch.runtime.outputs import check_output, claimed_file
+    from emotorch.runtime.storage import atomic
 
     for output in args.output:
         check_output(output, [run / "predictions.csv" for run in args.runs], (".csv", ".tex"))

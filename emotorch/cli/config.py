@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from hydra import compose, initialize_config_dir
 from hydra.core.config_store import ConfigStore
@@ -20,15 +20,15 @@ from omegaconf import MISSING, DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from emotorch import conf
-from emotorch.data import sheets
-from emotorch.evaluation.corpus import Reading
-from emotorch.evaluation.protocols import Holdout, Protocol, SpeakerDependent, SpeakerIndependent
-from emotorch.evaluation.recipe import Recipe
+from emotorch.data.tables import sheets
+from emotorch.evaluation.experiment import Experiment
+from emotorch.evaluation.protocols import Holdout, SpeakerDependent, SpeakerIndependent
 from emotorch.features.settings import PRESETS
-from emotorch.models.hmm_trainer import HMMTrainer
-from emotorch.models.selection import InfoGain, Selection, Sequential
-from emotorch.models.svm import SVMTrainer
-from emotorch.recognizer.loader import Loader
+from emotorch.models.kinds import KINDS
+from emotorch.models.selection.methods import InfoGain, Selection, Sequential
+from emotorch.pipeline.loader import Loader
+from emotorch.training.corpus import CorpusReader
+from emotorch.training.recipe import Recipe
 
 _OVERRIDE = re.compile(r"~[\w.]+$|[+~]*[\w.@/]+=")
 _MAPPINGS = ("rename", "selection.shares")
@@ -36,7 +36,7 @@ _PATHS = ("data", "output", "protocol.test", "frontend.encoder")
 
 
 @dataclass
-class Config(Reading, Recipe):
+class Config(CorpusReader, Recipe):
     """Every setting: a recipe's, those for reading a corpus, and these."""
 
     frontend: Any = MISSING
@@ -55,32 +55,29 @@ class Config(Reading, Recipe):
 _SCHEMAS: dict[str | None, dict[str, Any]] = {
     None: {"config": Config},
     "frontend": PRESETS,
-    "model": {"svm": SVMTrainer, "hmm": HMMTrainer},
+    "model": KINDS,
     "selection": {"none": Selection, "sequential": Sequential, "info_gain": InfoGain},
     "protocol": {"speaker_independent": SpeakerIndependent, "speaker_dependent": SpeakerDependent, "holdout": Holdout},
 }
 
 
-class Settings(NamedTuple):
+def experiment_of(composed: DictConfig) -> Experiment:
     """A job's config as the library takes it."""
-
-    config: Config
-    recipe: Recipe
-    reading: Reading
-    protocol: Protocol
-    loader: Loader
-
-
-def settings_of(composed: DictConfig) -> Settings:
     with plain_errors():
         config = OmegaConf.to_object(composed)
     assert isinstance(config, Config)
-    recipe, reading = (
-        kind(**{field.name: getattr(config, field.name) for field in fields(kind)}) for kind in (Recipe, Reading)
+
+    def own_fields(kind: Any) -> dict[str, Any]:
+        return {field.name: getattr(config, field.name) for field in fields(kind)}
+
+    return Experiment(
+        data=config.data,
+        recipe=Recipe(**own_fields(Recipe)),
+        protocol=config.protocol,
+        reader=CorpusReader(**own_fields(CorpusReader)),
+        loader=Loader.of(config.device, config.workers, config.channel),
+        cache=config.cache,
     )
-    assert isinstance(recipe, Recipe)
-    assert isinstance(reading, Reading)
-    return Settings(config, recipe, reading, config.protocol, Loader.of(config.device, config.workers, config.channel))
 
 
 def _literal(key: str, text: str) -> str:
@@ -105,7 +102,7 @@ def overrides_of(arguments: Sequence[str], *, absolute: bool = False) -> list[st
             argument = _literal(
                 key, os.path.abspath(value) if absolute and (key == "output" or os.path.exists(value)) else value
             )
-        overrides.append("++" * key.startswith(_MAPPINGS) + argument)  # a mapping's keys are all new to Hydra
+        overrides.append(f"++{argument}" if key.startswith(_MAPPINGS) else argument)  # its keys are all new to Hydra
     return overrides
 
 
@@ -123,8 +120,9 @@ def plain_errors() -> Iterator[None]:
         first, cause = (str(e or "").strip().partition("\n")[0] for e in (error, error.__cause__))
         if first.startswith("Could not override"):
             raise ValueError(f"unknown setting {first.split(chr(39))[1]}: add --cfg to list the settings") from error
-        hint = ". To sweep over several values, add -m" * first.startswith("Ambiguous")
-        raise ValueError(f"bad override: {first}{hint}" + f": {cause}" * (cause not in first and not hint)) from error
+        if first.startswith("Ambiguous"):
+            raise ValueError(f"bad override: {first}. To sweep over several values, add -m") from error
+        raise ValueError(f"bad override: {first}" if cause in first else f"bad override: {first}: {cause}") from error
 
 
 @contextmanager

@@ -21,10 +21,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from emotorch.data.clips import Clip
-    from emotorch.data.outputs import check_output, claimed_file
     from emotorch.recognizer.explanation import explain
     from emotorch.recognizer.saving import load
     from emotorch.reports.explanation import explanation_page
+    from emotorch.runtime.outputs import check_output, claimed_file
 
     output = args.output or Path(f"{args.file.stem}.html")
     check_output(output, [args.file], (".html",))

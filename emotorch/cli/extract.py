@@ -66,10 +66,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from emotorch.data.outputs import check_output
-    from emotorch.data.sources import find_clips
-    from emotorch.recognizer.cluster import run_on_ray
-    from emotorch.recognizer.extraction import Extraction, extractor_for
+    from emotorch.data.corpora.sources import find_clips
+    from emotorch.pipeline.cluster import run_on_ray
+    from emotorch.pipeline.extraction import Extraction, extractor_for
+    from emotorch.runtime.outputs import check_output
 
     clips = options.with_transcript(find_clips(args.paths, encoding=args.encoding), args)
     check_output(args.output, [*args.paths, *(clip.path for clip in clips)], (".csv", ".parquet"), parts=True)

@@ -1,101 +1,58 @@
-"""What `train` and `select` run."""
+"""What `train` and `select` share: from Hydra's config to the library, and back to the terminal."""
 
 import argparse
 import shlex
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
 
-from emotorch.cli.config import Settings, composed, overrides_of, settings_of
-from emotorch.cli.terminal import progress_bar, say, show, show_table
-from emotorch.data.outputs import new_folder, results_folder
-from emotorch.data.tables import write_table
-from emotorch.data.workers import keep_freed_memory
-from emotorch.evaluation.cross_validation import cross_validate
-from emotorch.evaluation.examples import Examples
-from emotorch.evaluation.protocols import Folds
-from emotorch.evaluation.rankings import SELECT_FILES, rank_features
-from emotorch.evaluation.run import RUN_FILES, summarise
-from emotorch.functional.threads import cores_limited
+from emotorch import api
+from emotorch.cli.config import composed, experiment_of, overrides_of
+from emotorch.cli.terminal import progress_bar, say, show, show_columns
 from emotorch.reports.page import percent
-from emotorch.reports.training import training_page
+from emotorch.runtime.outputs import new_folder
+from emotorch.runtime.workers import keep_freed_memory
+from emotorch.training.corpus import corpus_name
+
+_RANKS_SHOWN = 20
 
 
-def _results(
-    settings: Settings, folder: Path, names: Sequence[str], *, overwrite: bool
-) -> AbstractContextManager[Path]:
-    inputs = settings.config.data, getattr(settings.protocol, "test", None), settings.recipe.table
-    return results_folder(folder, names, overwrite=overwrite, inputs=inputs)
-
-
-def _prepare(settings: Settings) -> tuple[Examples, Folds]:
-    config, recipe, reading, protocol, loader = settings
-    test = getattr(protocol, "test", None)
-    keep_freed_memory()
-    corpus = reading.read(config.data, loader, test=test)
-    protocol.divide(corpus, seed=recipe.seed)  # refuses a corpus that does not suit it, before the features take time
-    with progress_bar("Extracting") as loader.progress:
-        examples = Examples(corpus, recipe, loader, reading=reading, cache=config.cache)
-    loader.progress = None
-    return examples, protocol.divide(examples.corpus, seed=recipe.seed)
+def _recording(config: DictConfig, command: str) -> dict[str, Any]:
+    return {"settings": OmegaConf.to_yaml(config, resolve=True), "command": command, "progress_bar": progress_bar}
 
 
 def train(config: DictConfig, folder: Path, command: str, *, again: bool = False) -> dict[str, Any]:
-    """Cross-validates, fits the model, writes the run's folder and returns its metrics.
+    """Trains, says how it went, and returns the metrics.
 
     Args:
         again: the folder may hold what this same job left, and that is to be replaced.
     """
-    settings = settings_of(config)
-    with (
-        _results(settings, folder, RUN_FILES, overwrite=config.overwrite or again) as draft,
-        cores_limited(config.workers),
-    ):
-        examples, folds = _prepare(settings)
-        with progress_bar("Training") as progress:
-            outcome = cross_validate(examples, folds, model_folder=draft / "model", progress=progress)
-        run = summarise(examples, folds, outcome)
-        run.write(draft)
-        training_page(run, command=command).write(draft / "report.html")
-        (draft / "config.yaml").write_text(OmegaConf.to_yaml(config, resolve=True), "utf-8")
-    facts, (low, high) = run.metrics, run.metrics["uar_interval"]
+    keep_freed_memory()
+    experiment = experiment_of(config)
+    facts = api.train(experiment, folder, overwrite=config.overwrite or again, **_recording(config, command)).metrics
+    low, high = facts["uar_interval"]
     show(
         f"UAR {percent(facts['uar'])} (95 % interval {100 * low:.1f} to {100 * high:.1f}), "
         f"accuracy {percent(facts['accuracy'])}: "
         f"{facts['protocol']} on {facts['corpus']}. See {folder / 'report.html'}."
     )
-    if not examples.extractor:
+    if experiment.recipe.table:
         say("No model was saved: emotorch cannot compute that table's features from new audio.")
     return facts
 
 
 def select(config: DictConfig, folder: Path, command: str) -> None:
-    """Ranks on the whole corpus, or on its training split under the holdout protocol."""
-    from emotorch.reports.rankings import rankings_page  # matplotlib, which `train` does without
-
+    keep_freed_memory()
     config.augment = 0
-    settings = settings_of(config)
-    with _results(settings, folder, SELECT_FILES, overwrite=config.overwrite) as draft, cores_limited(config.workers):
-        examples, folds = _prepare(settings)
-        rankings = rank_features(examples, rows := folds.final_rows)
-        write_table(draft / "rankings.csv", table := rankings.unit_table())
-        write_table(draft / "features.csv", rankings.feature_table())
-        rankings_page(rankings, corpus=examples.corpus.name, clips=len(rows), command=command).write(
-            draft / "rankings.html"
-        )
-        (draft / "config.yaml").write_text(OmegaConf.to_yaml(config, resolve=True), "utf-8")
-    shown = {name: column[:20] for name, column in table.items() if "mean_rank" not in name}
-    show_table(
-        [
-            list(shown),
-            *([f"{x:.3f}" if isinstance(x, float) else x for x in row] for row in zip(*shown.values(), strict=True)),
-        ]
-    )
-    show(f"Ranked on {examples.corpus.name}. See {folder / 'rankings.html'}.")
+    table = api.select(
+        experiment_of(config), folder, overwrite=config.overwrite, **_recording(config, command)
+    ).unit_table()
+    show_columns({name: column[:_RANKS_SHOWN] for name, column in table.items() if "mean_rank" not in name})
+    show(f"Ranked on {corpus_name(config.data)}. See {folder / 'rankings.html'}.")
 
 
 def command_line(argv: Sequence[str]) -> str:

@@ -11,23 +11,23 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
-from emotorch.cli.config import hydra_session, overrides_of, settings_of
+from emotorch.cli.config import experiment_of, hydra_session, overrides_of
 from emotorch.cli.jobs import command_line, train, with_output
 from emotorch.cli.terminal import say, show
-from emotorch.data.outputs import check_free, check_ours, claimed_folder, is_ours
-from emotorch.data.storage import file_state, fingerprint
-from emotorch.evaluation.corpus import Reading, corpus_name
 from emotorch.evaluation.sweep import SWEEP_FILES, JobRecord, read_record, read_records, write_sweep_table
 from emotorch.reports.sweep import OPTIMISTIC, sweep_page
+from emotorch.runtime.outputs import check_free, check_ours, claimed_folder, is_ours
+from emotorch.runtime.storage import file_state, fingerprint
+from emotorch.training.corpus import CorpusReader, corpus_name
 
 
 def _corpus_state(config: DictConfig) -> str:
-    return Reading(config.encoding, config.layout).state(config.data, test=config.protocol.get("test"))
+    return CorpusReader(config.encoding, config.layout).state(config.data, test=config.protocol.get("test"))
 
 
 def _scored(config: DictConfig, folder: Path, record: JobRecord, command: str) -> JobRecord:
     """The record with the scores that an earlier launch left for the same settings and files, or else with new ones."""
-    table, stored = settings_of(config).recipe.table, folder / "config.yaml"
+    table, stored = experiment_of(config).recipe.table, folder / "config.yaml"
     record, earlier = record._replace(table=fingerprint(table and file_state(table))), read_record(folder)
     same_settings = is_ours(stored) and stored.read_text("utf-8") == OmegaConf.to_yaml(config, resolve=True)
     finished = earlier and earlier.uar is not None and (folder / "metrics.json").exists()

@@ -10,10 +10,11 @@ from emotorch.cli.terminal import progress_bar
 if TYPE_CHECKING:
     from emotorch.alignment.aligner import Aligner
     from emotorch.data.clips import Clip
-    from emotorch.recognizer.loader import Loader
+    from emotorch.pipeline.loader import Loader
 
 PATHS = "audio files, folders, manifests or Kaldi data folders"
 MODEL = "a run's folder, its model/, or `emodb` for the starter model"
+ENCODER = "where the model's encoder is now, if it has moved"
 
 
 def add_reading(parser: argparse.ArgumentParser) -> None:
@@ -37,15 +38,15 @@ def with_transcript(clips: "list[Clip]", args: argparse.Namespace) -> "list[Clip
     fields = {name: value for name in ("text", "alignment", "keyword") if (value := getattr(args, name))}
     if fields and len(clips) > 1:
         raise ValueError(f"--{min(fields)} describes one file: give several in a manifest")
-    return [clip._replace(fields={**clip.fields, **fields}) for clip in clips] if fields else clips
+    return [clip.having(fields) for clip in clips] if fields else clips
 
 
 @contextmanager
 def loader(args: argparse.Namespace, label: str) -> "Iterator[Loader]":
     """The loader that the options ask for, with its progress bar and its limit on the cores."""
-    from emotorch.data.workers import keep_freed_memory
-    from emotorch.functional.threads import cores_limited
-    from emotorch.recognizer.loader import Loader
+    from emotorch.pipeline.loader import Loader
+    from emotorch.runtime.threads import cores_limited
+    from emotorch.runtime.workers import keep_freed_memory
 
     keep_freed_memory()
     made = Loader.of(args.device, args.workers, args.channel)

@@ -3,10 +3,10 @@
 import argparse
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from emotorch.cli import options
-from emotorch.cli.terminal import report_faults, say, show_table
+from emotorch.cli.terminal import report_faults, say, show_columns
 
 if TYPE_CHECKING:
     from emotorch.data.clips import Clip
@@ -23,14 +23,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--plot", type=Path, metavar="FILE", help="the timeline's .png or .svg (default: OUT, as .png)")
     parser.add_argument("--speaker", metavar="NAME", help="all the clips are this speaker's, for normalize=speaker")
-    parser.add_argument("--encoder", metavar="NAME", help="where the model's Whisper encoder is now, if it has moved")
+    parser.add_argument("--encoder", metavar="NAME", help=options.ENCODER)
     options.add_reading(parser)
     options.add_transcript(parser)
-
-
-def _show(table: dict[str, list[Any]]) -> None:
-    rows = zip(*table.values(), strict=True)
-    show_table([list(table), *([f"{x:.3f}" if isinstance(x, float) else x or "" for x in row] for row in rows)])
 
 
 def _predict(args: argparse.Namespace, clips: "list[Clip]", plot: Path | None) -> int:
@@ -48,12 +43,12 @@ def _predict(args: argparse.Namespace, clips: "list[Clip]", plot: Path | None) -
         return status
     table = predictions.table(recognizer.classes)
     if args.output:
-        from emotorch.data.tables import write_table
+        from emotorch.data.tables.writing import write_table
 
         write_table(args.output, table)
         say(f"Wrote {len(predictions.clips):,} rows to {args.output}.")
     else:
-        _show(table)
+        show_columns(table)
     if "synthetic" in recognizer.about:
         say(recognizer.about)
     if plot:
@@ -67,14 +62,14 @@ def _predict(args: argparse.Namespace, clips: "list[Clip]", plot: Path | None) -
 
 
 def run(args: argparse.Namespace) -> int:
-    from emotorch.data.outputs import check_output, claimed_file, unowned_name
-    from emotorch.data.sources import find_clips
+    from emotorch.data.corpora.sources import find_clips
+    from emotorch.runtime.outputs import check_output, claimed_file, unowned_name
 
     if args.plot and not args.timeline:
         raise ValueError("--plot draws a timeline: add --timeline")
     clips = options.with_transcript(find_clips(args.paths, encoding=args.encoding), args)
     if args.speaker:
-        clips = [clip._replace(fields={**clip.fields, "speaker": args.speaker}) for clip in clips]
+        clips = [clip.having({"speaker": args.speaker}) for clip in clips]
     plot = args.plot
     if args.timeline and args.output and not plot:
         plot = unowned_name(args.output.with_suffix(".png"))

@@ -2,10 +2,10 @@
 
 import sys
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
-from emotorch.data.text import plain
+from emotorch.runtime.text import plain
 
 
 def say(message: object) -> None:
@@ -38,6 +38,15 @@ def show_table(rows: Sequence[Sequence[object]]) -> None:
         print(
             "  ".join(cell + " " * (width - size) for cell, size, width in zip(row, used, widths, strict=True)).rstrip()
         )
+
+
+def show_columns(columns: Mapping[str, Iterable[object]]) -> None:
+    """A table given by its columns, with numbers to three places."""
+
+    def cell(value: object) -> object:
+        return f"{value:.3f}" if isinstance(value, float) else "" if value is None else value
+
+    show_table([list(columns), *(list(map(cell, row)) for row in zip(*columns.values(), strict=True))])
 
 
 @contextmanager

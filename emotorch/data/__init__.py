@@ -1,1 +1,1 @@
-"""Files in and out: audio, manifests, corpus layouts, TextGrids, batches and tables."""
+"""Files in and out: audio, corpora and tables."""

@@ -3,7 +3,14 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+DEFAULT_TARGET = "emotion"  # the column that corpus readers put labels in
+
 _LISTED = 50
+
+
+def folded(label: object) -> str:
+    """A label without the differences that typing makes: of case, and of spaces."""
+    return " ".join(str(label).split()).casefold()
 
 
 class Clip(NamedTuple):
@@ -21,6 +28,10 @@ class Clip(NamedTuple):
     start: float | None = None
     end: float | None = None
     fields: Mapping[str, str] = {}
+
+    def having(self, fields: Mapping[str, str]) -> "Clip":
+        """With those fields added or replaced."""
+        return self._replace(fields={**self.fields, **fields})
 
     def __str__(self) -> str:
         if self.start is None and self.end is None:

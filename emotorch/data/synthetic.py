@@ -7,8 +7,8 @@ import numpy as np
 import soundfile
 from scipy.signal import lfilter
 
-from emotorch.data.storage import atomic, scratch_folder
 from emotorch.functional.framing import SAMPLE_RATE
+from emotorch.runtime.storage import atomic, scratch_folder
 
 _VOWELS_HZ = [(700, 1200, 2500), (300, 2200, 2900), (330, 850, 2300), (500, 1800, 2500), (500, 900, 2400)]
 _BANDWIDTHS_HZ = (70, 100, 140, 200, 250)

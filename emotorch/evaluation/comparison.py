@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from emotorch.data.sheets import read_sheet
-from emotorch.data.text import plain
+from emotorch.data.clips import DEFAULT_TARGET
+from emotorch.data.tables.sheets import read_sheet
 from emotorch.evaluation.metrics import Tested, metrics, uar_difference
+from emotorch.runtime.text import plain
 
 _LATEX = {c: f"\\{c}" for c in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -28,13 +29,14 @@ def _read(folder: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     try:
         facts, sheet = json.loads((folder / "metrics.json").read_text("utf-8")), read_sheet(folder / "predictions.csv")
         columns = dict(zip(sheet.header, np.array([row for _, row in sheet.rows]).T, strict=True))
-        order = np.lexsort([columns[name] for name in ("file", "emotion", "speaker", "sound")])
+        columns["truth"] = columns[facts.get("target", DEFAULT_TARGET)]
+        order = np.lexsort([columns[name] for name in ("file", "truth", "speaker", "sound")])
         if "counted" not in columns:  # as version 0.1.0 wrote it
             firsts = np.unique(columns["sound"], return_index=True)[1]
             columns["counted"] = np.where(np.isin(np.arange(len(order)), firsts), "1", "0")
         kept = {name: facts[name] for name in ("features", "model", "protocol", "normalize", "clips")}
         return kept, {
-            name: columns[name][order] for name in ("sound", "emotion", "predicted", "speaker", "fold", "counted")
+            name: columns[name][order] for name in ("sound", "truth", "predicted", "speaker", "fold", "counted")
         }
     except (OSError, ValueError, KeyError) as error:
         raise ValueError(f"{folder} is not a finished run of `emotorch train`: {error}") from error
@@ -46,7 +48,7 @@ def compare(folders: Sequence[Path]) -> list[dict[str, Any]]:
     first_facts, first = runs[0]
     for folder, (facts, columns) in zip(folders, runs, strict=True):
         if facts["clips"] != first_facts["clips"] or not all(
-            np.array_equal(columns[n], first[n]) for n in ("sound", "emotion", "speaker")
+            np.array_equal(columns[n], first[n]) for n in ("sound", "truth", "speaker")
         ):
             raise ValueError(
                 f"{folder} and {folders[0]} differ in their clips, labels or speakers, so they cannot be paired"
@@ -54,7 +56,7 @@ def compare(folders: Sequence[Path]) -> list[dict[str, Any]]:
         if not np.array_equal(columns["fold"], first["fold"]):
             raise ValueError(f"{folder} and {folders[0]} differ in their folds: train both with one protocol and seed")
     counted = np.logical_and.reduce([columns["counted"] == "1" for _, columns in runs])
-    tested = [Tested(*(columns[name][counted] for name in ("emotion", "predicted", "speaker"))) for _, columns in runs]
+    tested = [Tested(*(columns[name][counted] for name in ("truth", "predicted", "speaker"))) for _, columns in runs]
     rows = []
     for folder, (facts, _), own in zip(folders, runs, tested, strict=True):
         difference, interval = uar_difference(own, tested[0])
@@ -79,7 +81,7 @@ def as_text(rows: Sequence[dict[str, Any]]) -> list[list[str]]:
     return [["Run", "Features", "Model", "UAR %", "Accuracy %", "UAR less the first's"]] + [
         [
             row["run"],
-            row["features"] + ", by speaker" * (row["normalize"] == "speaker"),
+            f"{row['features']}, by speaker" if row["normalize"] == "speaker" else row["features"],
             row["model"],
             cell(row, "uar"),
             cell(row, "accuracy"),

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emotorch.evaluation.corpus import Corpus
 from emotorch.models.folds import deal, stratify
+from emotorch.training.corpus import Corpus
 
 _MOST_FOLDS = 12
 _SPLITS = {"train": -1, "training": -1, "dev": -1, "devel": -1, "val": -1, "valid": -1, "validation": -1, "test": 0}
@@ -19,6 +19,11 @@ class Folds(NamedTuple):
     name: str
     description: str
     speaker_independent: bool
+
+    def splits(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """The training clips and the test clips of each fold."""
+        numbers = np.unique(self.fold[self.fold >= 0])
+        return [(np.flatnonzero(self.fold != number), np.flatnonzero(self.fold == number)) for number in numbers]
 
     @property
     def is_holdout(self) -> bool:

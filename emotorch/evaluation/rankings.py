@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from torch import Tensor
 
-from emotorch.evaluation.examples import Examples
-from emotorch.models.selection import InfoGain, Sequential
-from emotorch.models.sequential import Ranking
+from emotorch.models.selection.methods import InfoGain, Sequential
+from emotorch.models.selection.sequential import Ranking
+from emotorch.training.examples import Examples
 
 SELECT_FILES = ("config.yaml", "features.csv", "rankings.html", "rankings.csv")
 
@@ -45,18 +45,17 @@ class Rankings(NamedTuple):
 
 def rank_features(examples: Examples, rows: np.ndarray) -> Rankings:
     """Ranks on those clips by the recipe's selection. With none, groups are ranked in both directions."""
-    selection, seed, groups = examples.recipe.selection, examples.recipe.seed, examples.groups
+    selection, seed, groups = examples.recipe.selection, examples.recipe.seed, examples.grouping.groups
     features, labels = examples.extracted(rows, warn=True).features, examples.corpus.labels.take(rows)
     if not isinstance(features, Tensor):
         raise ValueError("features are ranked on whole clips: leave out model=hmm")
     x = features[rows].to(examples.loader.device)
-    searches = (
-        []
-        if isinstance(selection, InfoGain)
-        else [selection]
-        if isinstance(selection, Sequential)
-        else [Sequential("forward"), Sequential("backward")]
-    )
+    if isinstance(selection, InfoGain):
+        searches = []
+    elif isinstance(selection, Sequential):
+        searches = [selection]
+    else:
+        searches = [Sequential("forward"), Sequential("backward")]
     units = searches[0].units(groups) if searches else []
     names = [str(groups[unit[0]] if searches[0].unit == "groups" else examples.names[unit[0]]) for unit in units]
     rankings = {search.direction: search.ranking(x, labels, groups, seed=seed) for search in searches}

@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from emotorch import __version__
-from emotorch.data.tables import write_table
-from emotorch.evaluation.corpus import SYNTHETIC, Corpus
+from emotorch.data.tables.writing import write_table
 from emotorch.evaluation.cross_validation import Outcome
-from emotorch.evaluation.examples import Examples
 from emotorch.evaluation.intervals import FEWEST_SPEAKERS, can_resample
 from emotorch.evaluation.metrics import Tested, metrics
 from emotorch.evaluation.protocols import Folds
+from emotorch.training.corpus import SYNTHETIC, Corpus
+from emotorch.training.examples import Examples
 
 RUN_FILES = (
     "model/model.json",
@@ -40,9 +40,9 @@ class Run(NamedTuple):
 
 
 def _cautions(examples: Examples, folds: Folds, tested: Tested) -> Iterator[str]:
-    corpus, fold = examples.corpus, folds.fold
-    emotions, speakers = corpus.column("emotion"), corpus.column("speaker")
-    trainings = [fold != number for number in np.unique(fold[fold >= 0])]
+    corpus = examples.corpus
+    targets, speakers = corpus.targets, corpus.column("speaker")
+    trainings = [training for training, _ in folds.splits()]
     if corpus.name == SYNTHETIC:
         yield "The voices are synthetic. These figures show that the software works, and nothing about real speech."
     if examples.recipe.normalize == "speaker":
@@ -64,23 +64,24 @@ def _cautions(examples: Examples, folds: Folds, tested: Tested) -> Iterator[str]
             "so the inner folds that tune and calibrate are stratified by class."
         )
     for name in corpus.classes:
-        if corpus.has_speakers and len(set(speakers[emotions == name])) == 1 < len(set(speakers)):
+        if corpus.has_speakers and len(set(speakers[targets == name])) == 1 < len(set(speakers)):
             yield f"The class “{name}” has only one speaker, so it cannot be told from that speaker's voice."
-        if any(name not in emotions[training] for training in trainings):
+        if any(name not in targets[training] for training in trainings):
             yield f"The class “{name}” is missing from a training fold, whose model could not predict it."
         if name not in tested.truth:
             yield f"The class “{name}” has no test clips, and does not count towards UAR."
 
 
 def _predictions(corpus: Corpus, folds: Folds, probabilities: np.ndarray) -> dict[str, np.ndarray]:
-    clips = [piece.clip for piece in corpus.pieces]
+    clips = [excerpt.clip for excerpt in corpus.excerpts]
+    predicted, confidence = corpus.task.decode(probabilities, corpus.classes)
     columns = {
         "file": np.array([clip.file for clip in clips], object),
-        "emotion": corpus.column("emotion"),
-        "predicted": np.array(corpus.classes, object)[probabilities.argmax(-1)],
+        corpus.task.target: corpus.targets,
+        "predicted": predicted,
         "speaker": corpus.column("speaker"),
         "fold": folds.fold,
-        "confidence": probabilities.max(-1).round(4),
+        "confidence": confidence.round(4),
         "sound": np.array([sound.digest for sound in corpus.sounds], object),
     }
     if any(clip.start is not None or clip.end is not None for clip in clips):
@@ -94,11 +95,14 @@ def summarise(examples: Examples, folds: Folds, outcome: Outcome) -> Run:
     """Scores an outcome, and says what was done."""
     corpus, recipe = examples.corpus, examples.recipe
     predictions = _predictions(corpus, folds, outcome.probabilities)
-    tested = Tested(*(predictions[name][predictions["counted"] == 1] for name in ("emotion", "predicted", "speaker")))
+    tested = Tested(
+        *(predictions[name][predictions["counted"] == 1] for name in (corpus.task.target, "predicted", "speaker"))
+    )
     facts = {
         "corpus": corpus.name,
+        "target": corpus.task.target,
         "synthetic": corpus.name == SYNTHETIC,
-        "clips": len(corpus.pieces),
+        "clips": len(corpus.excerpts),
         "final_clips": len(folds.final_rows),
         "speakers": len(set(corpus.column("speaker")) - {""}),
         "protocol": folds.name,
@@ -106,7 +110,7 @@ def summarise(examples: Examples, folds: Folds, outcome: Outcome) -> Run:
         "speaker_independent": folds.speaker_independent,
         "features": os.path.basename(recipe.feature_set),
         "columns": len(examples.names),
-        "model": "hmm" if recipe.per_frame else "svm",
+        "model": recipe.model.model.kind,
         "model_settings": asdict(recipe.model),
         "final_model": outcome.model,
         "selection": asdict(recipe.selection),

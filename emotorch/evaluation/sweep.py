@@ -4,9 +4,9 @@ import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from emotorch.data.outputs import check_ours, is_ours
-from emotorch.data.storage import atomic
-from emotorch.data.tables import write_table
+from emotorch.data.tables.writing import write_table
+from emotorch.runtime.outputs import check_ours, is_ours
+from emotorch.runtime.storage import atomic
 
 SWEEP_FILES = ("sweep.html", "sweep.csv")
 

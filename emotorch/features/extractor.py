@@ -1,40 +1,23 @@
 """`Extractor`: waveforms to a named feature set."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from emotorch.features.batch import check_sample_rate, checked
-from emotorch.features.contours import Contours
+from emotorch.features.batch import as_batch, check_finite, check_lengths, check_sample_rate, map_buckets
 from emotorch.features.grid import regrid
-from emotorch.features.paper_sets import VOICED_ONLY
 from emotorch.features.segments import Segments
-from emotorch.features.sets import DEFAULT_FEATURES, feature_sets
+from emotorch.features.sets.table import DEFAULT_FEATURES, feature_sets
 from emotorch.features.settings import front_end
-from emotorch.features.signal import Signal
+from emotorch.features.streams.contours import Contours
+from emotorch.features.streams.signal import Signal
 from emotorch.functional.filters import resample_batch
-from emotorch.functional.framing import SAMPLE_RATE, check_counts, frame_count, length_mask
-from emotorch.functional.precision import full_precision, literal
-from emotorch.functional.threads import map_batches
-
-CPU_BATCH_S = 40  # of padded audio: its temporaries stay in the cache
-GPU_BATCH_S = 3000  # about 4 GiB
-
-
-def buckets(lengths: Sequence[int], budget: float) -> Iterator[list[int]]:
-    """Groups of indices, longest first, whose padded size is within the budget and under a third padding."""
-    group: list[int] = []
-    for index in sorted(range(len(lengths)), key=lambda n: -lengths[n]):
-        padded = (len(group) + 1) * lengths[group[0]] if group else 0
-        if padded > budget or (padded > budget / 4 and 3 * lengths[index] < 2 * lengths[group[0]]):
-            yield group
-            group = []
-        group.append(index)
-    if group:
-        yield group
+from emotorch.functional.framing import SAMPLE_RATE, Count, check_counts, frame_count, length_mask, resampled_length
+from emotorch.runtime.constants import literal
+from emotorch.runtime.precision import full_precision
 
 
 class Extractor(nn.Module):
@@ -89,12 +72,15 @@ class Extractor(nn.Module):
     def extra_repr(self) -> str:
         return f"{self.features!r}, sample_rate={self.sample_rate}, {len(self.names)} columns"
 
+    def _frames_of(self, samples: Count) -> Count:
+        if self.hop_length:
+            return samples // self.hop_length + 1
+        return frame_count(resampled_length(samples, sample_rate=self.sample_rate))
+
     def frame_lengths(self, lengths: Tensor) -> Tensor:
         """(B,) frames that a per-frame set has for clips of (B,) samples."""
         check_counts(lengths)
-        if self.hop_length:
-            return lengths // self.hop_length + 1
-        return frame_count(-(-lengths.long() * SAMPLE_RATE // self.sample_rate))
+        return self._frames_of(lengths.long())
 
     def contours(self, waveforms: Tensor, lengths: Tensor | None, segments: Segments | None = None) -> Contours:
         """The streams behind the features. Nothing is checked."""
@@ -106,44 +92,40 @@ class Extractor(nn.Module):
         with full_precision(contours["valid"].device):
             return torch.cat([part(contours.anchored if part.anchored else contours) for part in self.sets], -1)
 
-    def forward(self, waveforms: Tensor, lengths: Tensor | None = None, segments: Segments | None = None) -> Tensor:
-        """Maps (B, N) waveforms with (B,) lengths to (B, D), or to (B, T, D) for a per-frame set.
+    def core(self, waveforms: Tensor, lengths: Tensor, segments: Segments | None = None) -> Tensor:
+        """`forward` as pure tensor operations, on float waveforms with lengths on their device. Nothing is checked."""
+        contours = self.contours(waveforms, lengths, segments)
+        values = self.view(contours)
+        return self._on_callers_grid(values, contours, lengths, waveforms.shape[1]) if self.hop_length else values
 
-        `segments` gives the syllables' times, which `multilevel` needs.
-        """
-        waveforms, lengths = checked(waveforms, lengths, self.sample_rate)
-        if self.needs_segments and segments is None:
-            raise ValueError(f"{self.features} needs the syllables' times: pass segments")
-        device, sizes = waveforms.device, lengths.tolist()
-        count = int(self.frame_lengths(torch.tensor(waveforms.shape[1], device="cpu")))
-        budget = self.sample_rate * (CPU_BATCH_S if device.type == "cpu" else GPU_BATCH_S)
-        groups = list(buckets(sizes, budget))
-        order = torch.tensor([row for group in groups for row in group], device=device)
-        counts = [len(group) for group in groups]
-        # One split, not an index for each group: each index's gradient would be as large as the whole batch.
-        slices = waveforms.index_select(0, order).split(counts) if len(waveforms) > 1 else [waveforms]
-        batches = list(zip(groups, slices, lengths.to(device)[order].split(counts), strict=True))
-
-        def one(batch: tuple[list[int], Tensor, Tensor]) -> tuple[Tensor, Tensor]:
-            group, rows, sized = batch
-            timing = Segments(*(field[group] for field in segments)) if segments else None
-            contours = self.contours(rows[:, : sizes[group[0]]], sized, timing)
-            return self._on_grid(self.view(contours), contours, sized, count), contours.signal.waveform.detach().sum(-1)
-
-        with full_precision(device):
-            results, sums = zip(*map_batches(one, batches, device), strict=True)
-        if not (finite := torch.cat(sums).isfinite()).all():
-            raise ValueError(f"waveforms hold NaN or infinite samples, in rows {sorted(order[~finite].tolist())}")
-        return torch.cat(results).index_select(0, order.argsort())
-
-    def _on_grid(self, values: Tensor, contours: Contours, lengths: Tensor, count: int) -> Tensor:
-        """Gives a per-frame set `count` frames."""
-        if not self.hop_length:
-            return pad(values, (0, 0, 0, count - values.shape[1])) if self.per_frame else values
+    def _on_callers_grid(self, values: Tensor, contours: Contours, lengths: Tensor, width: int) -> Tensor:
+        assert self.hop_length is not None
+        count = self._frames_of(width)
         samples = torch.arange(count, device=values.device) * self.hop_length
-        voiced = contours["voiced"] if VOICED_ONLY.intersection(self.names) else None
+        voiced = contours["voiced"] if any(column.voiced_only for column in self.columns) else None
         flags = literal(values, tuple(unit == "flag" for unit in self.units))
         values = regrid(
             values, contours["valid"].sum(-1), samples, sample_rate=self.sample_rate, voiced=voiced, flags=flags
         )
         return values * length_mask(self.frame_lengths(lengths), count)[..., None]
+
+    def forward(self, waveforms: Tensor, lengths: Tensor | None = None, segments: Segments | None = None) -> Tensor:
+        """Maps (B, N) waveforms with (B,) lengths to (B, D), or to (B, T, D) for a per-frame set.
+
+        `segments` gives the syllables' times, which `multilevel` needs. Under `torch.compile` and `torch.export` this
+        is `core`: lengths and samples are not checked, and the batch is not regrouped.
+        """
+        waveforms, lengths = as_batch(waveforms, lengths)
+        if self.needs_segments and segments is None:
+            raise ValueError(f"{self.features} needs the syllables' times: pass segments")
+        if torch.compiler.is_compiling():
+            return self.core(waveforms, lengths.to(waveforms.device), segments)
+        check_lengths(waveforms, lengths, self.sample_rate)
+        check_finite(waveforms, lengths)
+        frames = self._frames_of(waveforms.shape[1])
+
+        def bucket(own_waveforms: Tensor, own_lengths: Tensor, rows: list[int]) -> Tensor:
+            values = self.core(own_waveforms, own_lengths, segments.take(rows) if segments else None)
+            return pad(values, (0, 0, 0, frames - values.shape[1])) if self.per_frame else values
+
+        return map_buckets(bucket, waveforms, lengths, sample_rate=self.sample_rate)

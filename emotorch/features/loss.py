@@ -5,15 +5,16 @@ import math
 import torch
 from torch import Tensor, nn
 
-from emotorch.features.batch import check_sample_rate, checked
+from emotorch.features.batch import as_batch, check_lengths, check_sample_rate
 from emotorch.features.settings import FrontEnd
-from emotorch.features.signal import Signal
+from emotorch.features.streams.signal import Signal
 from emotorch.functional.filters import resample_batch
 from emotorch.functional.framing import FRAME
 from emotorch.functional.mel import FULL_SCALE
 from emotorch.functional.path_pitch import CEILING_HZ, FLOOR_HZ
 
 _QUIET = math.log(1e-4 * FRAME * FULL_SCALE)  # differences below -80 dB of full scale fade out
+_FADE = 2.0  # steepness, for each neper
 
 
 class ProsodyLoss(nn.Module):
@@ -39,7 +40,9 @@ class ProsodyLoss(nn.Module):
         self.settings = FrontEnd(pitch_floor_hz=pitch_floor_hz, pitch_ceiling_hz=pitch_ceiling_hz, denoise=False)
 
     def _signal(self, waveforms: Tensor, lengths: Tensor | None) -> Signal:
-        waveforms, lengths = checked(waveforms, lengths, self.sample_rate)
+        waveforms, lengths = as_batch(waveforms, lengths)
+        if not torch.compiler.is_compiling():
+            check_lengths(waveforms, lengths, self.sample_rate)
         return Signal(
             *resample_batch(waveforms, lengths.to(waveforms.device), sample_rate=self.sample_rate), self.settings
         )
@@ -54,7 +57,7 @@ class ProsodyLoss(nn.Module):
         a, b = ours.raw_pitch, theirs.raw_pitch
         energy_a, energy_b = (nn.functional.softplus(signal.energy - _QUIET) for signal in (ours, theirs))
         # The gradient of a periodicity grows as 1 / amplitude, so it fades out with the audibility.
-        heard_a, heard_b = (torch.sigmoid(2 * (signal.energy - _QUIET)) for signal in (ours, theirs))
+        heard_a, heard_b = (torch.sigmoid(_FADE * (signal.energy - _QUIET)) for signal in (ours, theirs))
         both = a.voiced & b.voiced & (heard_a > 0.5)
         differences = {
             "pitch": ((a.hz.clamp(min=1) / b.hz.clamp(min=1)).log(), both),

@@ -22,6 +22,9 @@ class Segments(NamedTuple):
     tone: Tensor
     keyword: Tensor
 
+    def take(self, rows: list[int]) -> "Segments":
+        return Segments(*(field[rows] for field in self))
+
     @staticmethod
     def join(rows: Sequence["Segments"]) -> "Segments":
         """One batch from batches of one row each."""

@@ -8,8 +8,8 @@ from torch import Tensor
 from emotorch.functional.context import nearby_max
 from emotorch.functional.framing import FRAME, HOP, frames
 from emotorch.functional.mel import FULL_SCALE, floored_log
-from emotorch.functional.precision import precise
 from emotorch.functional.runs import frame_index, next_true, previous_true, span
+from emotorch.runtime.precision import precise
 
 SILENT, UNVOICED, VOICED = 0, 1, 2
 DB_PER_NEPER = 20 / math.log(10)

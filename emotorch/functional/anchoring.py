@@ -7,7 +7,9 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from emotorch.functional.framing import FRAME, HOP, length_mask
-from emotorch.functional.precision import constant, precise
+from emotorch.kernels.products import product
+from emotorch.runtime.constants import constant
+from emotorch.runtime.precision import precise
 
 _LAG = 8  # a difference over half a millisecond drops the offset, and keeps what is loud in speech
 
@@ -39,7 +41,8 @@ def anchor(waveform: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         place = torch.arange(size - _LAG, device=waveform.device, dtype=torch.int32)
         inside = (place >= first[:, None].int()) & length_mask(stop - _LAG, size - _LAG)
         power = (waveform[:, _LAG:] - waveform[:, :-_LAG]).square_().mul_(inside)
-        sine, cosine = (pad(power, (0, -power.shape[1] % HOP)).view(rows, -1, HOP).sum(1) @ _turn(power)).unbind(-1)
+        by_phase = pad(power, (0, -power.shape[1] % HOP)).view(rows, -1, HOP).sum(1)
+        sine, cosine = product(by_phase, _turn(power)).unbind(-1)
         phase = (torch.atan2(sine, cosine) * (HOP / (2 * math.pi))).nan_to_num().round().long()
         start = (first + (phase - first) % HOP).minimum(stop - FRAME).clamp(min=0)
         lengths = (stop - start).clamp(min=FRAME)

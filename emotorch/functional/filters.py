@@ -8,8 +8,9 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from emotorch.functional.fourier import short_time_spectra
-from emotorch.functional.framing import FRAME, SAMPLE_RATE, full_lengths, zero_padding
-from emotorch.functional.precision import constant, precise
+from emotorch.functional.framing import FRAME, SAMPLE_RATE, full_lengths, resampled_length, zero_padding
+from emotorch.runtime.constants import constant
+from emotorch.runtime.precision import precise
 
 Response = Callable[[Tensor], Tensor]
 
@@ -86,14 +87,14 @@ def resample(waveform: Tensor, *, sample_rate: int, target_rate: int, response: 
     gains = _gains(waveform, response or _anti_alias, sample_rate, block * down, bins, up / down)
     spectra = torch.view_as_complex(torch.view_as_real(blocks)[..., :bins, :] * gains)
     result = torch.fft.irfft(spectra, block * up)[..., margin * up : -margin * up]
-    return result.flatten(1)[:, : -(-size * up // down)]
+    return result.flatten(1)[:, : resampled_length(size, sample_rate=down, target_rate=up)]
 
 
 def resample_batch(waveform: Tensor, lengths: Tensor | None, *, sample_rate: int) -> tuple[Tensor, Tensor]:
     """A ragged (B, N) batch at the working rate with zeros for padding, and its new (B,) lengths."""
     waveform = zero_padding(waveform, lengths)
     if sample_rate != SAMPLE_RATE:
-        lengths = None if lengths is None else -(-lengths.long() * SAMPLE_RATE // sample_rate)
+        lengths = None if lengths is None else resampled_length(lengths.long(), sample_rate=sample_rate)
         waveform = zero_padding(resample(waveform, sample_rate=sample_rate, target_rate=SAMPLE_RATE), lengths)
     if waveform.shape[-1] < FRAME:
         raise ValueError(f"a waveform must last at least 25 ms, got {1000 * waveform.shape[-1] / SAMPLE_RATE:.1f} ms")

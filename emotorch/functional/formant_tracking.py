@@ -9,17 +9,19 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from emotorch.functional.context import nearby_mean, to_frames
-from emotorch.functional.lpc import CEILING_STEP_HZ, autocorrelation, levinson, newton_step, roots
-from emotorch.functional.path import FORBIDDEN, best_path
-from emotorch.functional.precision import literal, precise
+from emotorch.functional.lpc import CEILING_STEP_HZ, autocorrelation, levinson, roots
+from emotorch.kernels.lpc import newton_step
+from emotorch.kernels.path import FORBIDDEN, best_path
+from emotorch.runtime.constants import literal
+from emotorch.runtime.precision import precise
 
 _ORDER = 12
-_POLES = 5
+_POLES = 5  # the lowest resonances, of which three are chosen
 _TRIPLES = tuple(itertools.combinations(range(_POLES), 3))
-_SKIPPED = tuple(tuple(float(k < t[2] and k not in t) for t in _TRIPLES) for k in range(_POLES))
-_TAKEN = tuple(tuple(float(t[slot] == k) for t in _TRIPLES) for k in range(_POLES) for slot in range(3))
 
 # A voice's formants and its ceiling scale with the fifth root of its mean pitch; these hold at 120 Hz.
+_TYPICAL_PITCH_HZ, _TRACT_EXPONENT = 120.0, 0.2
+_SPEAKING_RANGE_HZ = (60, 400)  # pitch beyond it says no more about the vocal tract
 _CEILING_HZ = 5300.0
 _NEUTRAL_HZ = (500.0, 1500.0, 2300.0)
 _NEUTRAL_COST = (0.35, 0.7, 1.1)  # for the squared log distance from them
@@ -27,6 +29,9 @@ _BROAD_HZ = 1000.0
 _BROAD_COST = 0.1  # for a chosen pole's log bandwidth
 _SKIP_COST = 1.0  # for the log sharpness of a pole that is passed over
 _JUMP_COST = 10.0  # for a formant's log change between frames
+_SHARPEST, _BROADEST = -1.5, 3.0  # log bandwidths over `_BROAD_HZ`
+_LOWEST_HZ, _BELOW_CEILING_HZ = 100, 50  # a pole outside these only shapes the spectrum's slope
+_NO_RESONANCE = -0.5 + 0.01j  # stands in where a frame has fewer than three: very broad, and at the ceiling
 
 
 class Formants(NamedTuple):
@@ -41,23 +46,42 @@ def _in_hz(real: Tensor, imag: Tensor, ceiling_hz: Tensor) -> tuple[Tensor, Tens
     return torch.atan2(imag, real) * scale, (-(real.square() + imag.square() + 1e-6).log() * scale).clamp(min=1)
 
 
-def _choose(poles: Tensor, ceiling_hz: Tensor, voice: Tensor, voiced: Tensor) -> tuple[Tensor, Tensor]:
-    """(B, T, 3) indices of the poles that are formants, and whether each is a resonance at all."""
-    hz, width = _in_hz(poles.real.contiguous(), poles.imag.contiguous(), ceiling_hz)
-    top = ceiling_hz[..., None] - 50
-    hz, order = torch.where(hz > 100, hz, top).minimum(top).topk(_POLES, largest=False)
-    resonant = hz < top
-    octaves = hz.log()
-    broadness = (width.gather(-1, order) / _BROAD_HZ).log().clamp(-1.5, 3).masked_fill(~resonant, 3)
+def _triple_costs(log_hz: Tensor, broadness: Tensor, tract: Tensor) -> Tensor:
+    """(B, T, triples) cost of taking each of `_TRIPLES` as F1 to F3.
 
-    neutral = literal(hz, _NEUTRAL_HZ).log() + voice.log()[..., None]
-    strain = (octaves[..., None] - neutral[..., None, :]).square() * literal(hz, _NEUTRAL_COST)
-    cost = (strain + _BROAD_COST * broadness[..., None]).flatten(-2) @ literal(hz, _TAKEN)
-    cost = cost + _SKIP_COST * (-broadness).clamp(min=0) @ literal(hz, _SKIPPED)
-    rest = FORBIDDEN * voiced[..., None].to(hz.dtype)
-    triples = literal(hz, (_TRIPLES[0], *_TRIPLES))
-    position = (_JUMP_COST * octaves).gather(-1, triples.flatten().expand(*voiced.shape, -1)).unflatten(-1, (-1, 3))
-    chosen = triples[best_path(torch.cat([rest, cost + (FORBIDDEN - rest)], -1), position, 0.0)]
+    Args:
+        log_hz, broadness: (B, T, poles) log frequencies in ascending order, and log bandwidths over `_BROAD_HZ`.
+        tract: (B, T) by how much the voice's formants lie above a typical man's.
+    """
+    log_hz, broadness = log_hz.movedim(-1, 0).contiguous(), broadness.movedim(-1, 0).contiguous()
+    from_typical = log_hz - tract.log()
+    # Every pole up to F3 costs for being passed over, and each chosen one gets that back.
+    passed_over = _SKIP_COST * (-broadness).clamp(min=0)
+    own = _BROAD_COST * broadness - passed_over
+    as_f1, as_f2, as_f3 = (
+        own + weight * (from_typical - math.log(hz)).square()
+        for hz, weight in zip(_NEUTRAL_HZ, _NEUTRAL_COST, strict=True)
+    )
+    first, second, third = literal(log_hz, _TRIPLES).unbind(-1)
+    return (as_f1[first] + as_f2[second] + (as_f3 + passed_over.cumsum(0))[third]).movedim(0, -1)
+
+
+def _choose(poles: Tensor, ceiling_hz: Tensor, tract: Tensor, voiced: Tensor) -> tuple[Tensor, Tensor]:
+    """(B, T, 3) indices of the (B, T, P) poles that are formants, and whether each is a resonance at all."""
+    hz, width = _in_hz(poles.real.contiguous(), poles.imag.contiguous(), ceiling_hz)
+    top = ceiling_hz[..., None] - _BELOW_CEILING_HZ
+    hz, order = torch.where(hz > _LOWEST_HZ, hz, top).minimum(top).topk(_POLES, largest=False)
+    resonant, log_hz = hz < top, hz.log()
+    broadness = (
+        (width.gather(-1, order) / _BROAD_HZ).log().clamp(_SHARPEST, _BROADEST).masked_fill(~resonant, _BROADEST)
+    )
+
+    # State 0 is rest, which the path takes on the unvoiced frames and nowhere else. Each other state is a triple.
+    resting_cost = FORBIDDEN * voiced[..., None].to(hz.dtype)
+    triple_costs = _triple_costs(log_hz, broadness, tract) + (FORBIDDEN - resting_cost)
+    states = literal(hz, (_TRIPLES[0], *_TRIPLES))
+    position = (_JUMP_COST * log_hz).gather(-1, states.flatten().expand(*voiced.shape, -1)).unflatten(-1, (-1, 3))
+    chosen = states[best_path(torch.cat([resting_cost, triple_costs], -1), position, 0.0)]
     return order.gather(-1, chosen), resonant.gather(-1, chosen)
 
 
@@ -78,8 +102,9 @@ def formants(
     order = order or (_ORDER if ceiling_hz is None else 2 * int(ceiling_hz / 1000 + 0.75))
     voiced, count = pitch_hz > 0, pitch_hz.shape[-1]
     with torch.no_grad():
-        voice = (0.2 * nearby_mean((pitch_hz.clamp(60, 400) / 120).log(), voiced.to(spectra.dtype))).exp()
-        wanted = _CEILING_HZ * voice if ceiling_hz is None else torch.full_like(voice, ceiling_hz)
+        height = (pitch_hz.clamp(*_SPEAKING_RANGE_HZ) / _TYPICAL_PITCH_HZ).log()
+        tract = (_TRACT_EXPONENT * nearby_mean(height, voiced.to(spectra.dtype))).exp()
+        wanted = _CEILING_HZ * tract if ceiling_hz is None else torch.full_like(tract, ceiling_hz)
         ceilings = (wanted / CEILING_STEP_HZ).round().long() * CEILING_STEP_HZ
         top = to_frames(ceilings, count).to(spectra.dtype)
     coefficients = levinson(autocorrelation(spectra, ceilings, order=order))
@@ -88,8 +113,8 @@ def formants(
     coefficients = torch.where(voiced[..., None], coefficients, idle)
     with torch.no_grad():
         poles = roots(coefficients)
-        index, resonant = _choose(poles, top, to_frames(voice, count), voiced)
-        poles = torch.where(resonant, poles.gather(-1, index), -0.5 + 0.01j)
+        index, resonant = _choose(poles, top, to_frames(tract, count), voiced)
+        poles = torch.where(resonant, poles.gather(-1, index), _NO_RESONANCE)
     if coefficients.requires_grad:
         poles = poles - newton_step(coefficients, poles) * resonant
     hz, width = _in_hz(poles.real, poles.imag, top)

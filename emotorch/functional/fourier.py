@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from emotorch.functional.precision import constant
+from emotorch.runtime.constants import constant
 
 
 @constant

@@ -5,7 +5,7 @@ from typing import TypeVar
 import torch
 from torch import Tensor
 
-from emotorch.functional.precision import constant
+from emotorch.runtime.constants import constant
 
 SAMPLE_RATE = 16_000
 LOWEST_RATE, HIGHEST_RATE = 4_000, 384_000  # that can be resampled to it
@@ -32,9 +32,24 @@ def frame_count(samples: Count) -> Count:
     return (samples - FRAME) // HOP + 1
 
 
+def time_at(frames: Tensor) -> Tensor:
+    """Float64 seconds at fractional frames: a frame's own number stands for its centre."""
+    return (frames.double() * HOP + FRAME / 2) / SAMPLE_RATE
+
+
+def frame_at(seconds: Tensor) -> Tensor:
+    """The inverse of `time_at`."""
+    return (seconds.double() * SAMPLE_RATE - FRAME / 2) / HOP
+
+
 def frame_times(count: int) -> Tensor:
     """(count,) centres of the frames, in seconds."""
-    return (torch.arange(count, dtype=torch.float64) * HOP + FRAME / 2) / SAMPLE_RATE
+    return time_at(torch.arange(count))
+
+
+def resampled_length(samples: Count, *, sample_rate: int, target_rate: int = SAMPLE_RATE) -> Count:
+    """How many samples that many become at another rate, rounded up."""
+    return (samples * target_rate + sample_rate - 1) // sample_rate
 
 
 def length_mask(lengths: Tensor, size: int) -> Tensor:
@@ -45,7 +60,7 @@ def length_mask(lengths: Tensor, size: int) -> Tensor:
 
 def full_lengths(x: Tensor, lengths: Tensor | None) -> Tensor:
     """`lengths`, or the width of the (B, N) batch `x` for every row where it is None."""
-    return torch.full((len(x),), x.shape[-1], device=x.device) if lengths is None else lengths
+    return torch.full((x.shape[0],), x.shape[-1], device=x.device) if lengths is None else lengths
 
 
 def zero_padding(x: Tensor, lengths: Tensor | None) -> Tensor:

@@ -6,34 +6,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from emotorch.functional.amdf import BLOCK, AtLags, vertex, weighted_differences
 from emotorch.functional.framing import SAMPLE_RATE, centred_frames, window
 from emotorch.functional.path_pitch import CEILING_HZ, FLOOR_HZ, Pitch, check_pitch_range
-from emotorch.functional.precision import precise
+from emotorch.kernels.amdf import BLOCK, AtLags, vertex, weighted_differences
+from emotorch.kernels.greedy import follow_minimum
+from emotorch.runtime.precision import precise
 
 _SIZE = 960  # 60 ms
-_CHANGE_AT_ONSET, _CHANGE_INSIDE = 0.2, 0.1
-_DOUBLINGS = 4
-
-
-def _follow(amdf: Tensor, voiced: Tensor, shortest: int) -> Tensor:
-    """(B, T) lags. A minimum on the edge of the plausible range lies outside it, so the range doubles."""
-    values = amdf[..., shortest:-1]
-    lags = torch.arange(shortest, amdf.shape[-1] - 1, device=amdf.device)
-    widths = 2.0 ** torch.arange(_DOUBLINGS + 1, device=amdf.device, dtype=amdf.dtype)
-    change = torch.full_like(amdf[..., 0], _CHANGE_AT_ONSET).masked_fill(pad(voiced, (1, -1)), _CHANGE_INSIDE)
-    anywhere = values.argmin(-1) + shortest
-    last, chosen = torch.zeros_like(anywhere[:, :1]), []
-    for t in range(amdf.shape[1]):
-        reach = (last * change[:, t, None] * widths + 1e-3).floor()
-        inside = (lags - last).abs()[:, None] <= reach[..., None]
-        best = torch.where(inside, values[:, t, None], torch.inf).argmin(-1) + shortest
-        settled = (best - last).abs() < reach
-        near = best.gather(-1, settled.int().argmax(-1, keepdim=True))
-        lag = torch.where(settled.any(-1, keepdim=True), near, anywhere[:, t, None])
-        last = torch.where(voiced[:, t, None], lag, last)
-        chosen.append(lag)
-    return torch.cat(chosen, -1)
 
 
 @precise
@@ -54,7 +33,7 @@ def greedy_pitch(
     weights = padded.new_ones((padded.shape[-1] - lags) // BLOCK, lags)
     with torch.no_grad():
         amdf = weighted_differences(padded, weights, 1, 1)
-        lag = _follow(amdf.view(*voiced.shape, lags), voiced, int(SAMPLE_RATE / ceiling_hz))
+        lag = follow_minimum(amdf.view(*voiced.shape, lags), voiced, int(SAMPLE_RATE / ceiling_hz))
     three = AtLags.apply(padded, amdf, weights, 1, lag.view(-1, 1, 1) + torch.arange(-1, 2, device=lag.device))
     scale = tapered.abs().sum(-1).clamp(min=1e-15)[:, None, None]
     offset, lowest = vertex(*(three / scale).square().view(*voiced.shape, 3).unbind(-1))

@@ -7,13 +7,13 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from emotorch.functional.framing import FRAME_RATE, SAMPLE_RATE
-from emotorch.functional.precision import constant, precise
-from emotorch.kernels import fused
+from emotorch.kernels.lpc import aberth
+from emotorch.kernels.products import product
+from emotorch.runtime.constants import constant
+from emotorch.runtime.precision import precise
 
 CEILING_STEP_HZ = 50
-MAX_ITERATIONS = 40
 
-_FENCE = 1.5  # squared radius at which a stray guess is mirrored back; its powers would overflow float32
 _NOISE_FLOOR = 1e-5  # of the power, added as white noise: it keeps Levinson stable in float32
 
 
@@ -42,7 +42,7 @@ def autocorrelation(spectra: Tensor, ceiling_hz: Tensor, *, order: int) -> Tenso
     count = spectra.shape[1]
     power = pad(spectra.square(), (0, 0, 0, -count % FRAME_RATE)).unflatten(1, (-1, FRAME_RATE))
     tables = _cosine_tables(spectra, spectra.shape[-1], order)[ceiling_hz // CEILING_STEP_HZ]
-    return (power @ tables).flatten(1, 2)[:, :count]
+    return product(power, tables).flatten(1, 2)[:, :count]
 
 
 @precise
@@ -59,36 +59,11 @@ def levinson(correlation: Tensor) -> Tensor:
     return a.movedim(0, -1)
 
 
-def newton_step(coefficients: Tensor, z: Tensor) -> Tensor:
-    """p(z) / p'(z) at (..., R) points, for p(z) = z^P + a1 z^(P-1) + ... + aP with (..., P) coefficients."""
-    value, slope = torch.ones_like(z), torch.zeros_like(z)
-    for a in coefficients.unbind(-1):
-        value, slope = value * z + a[..., None], slope * z + value
-    return value / (slope + 1e-15)
-
-
 @constant
 def _first_guesses(order: int) -> Tensor:
     """(order, 2) points on a circle, turned off the real axis so that real roots can be reached."""
     angles = 2 * math.pi * (torch.arange(order, dtype=torch.float64) + 0.4) / order
     return 0.9 * torch.stack([angles.cos(), angles.sin()], -1)
-
-
-@fused
-def aberth(coefficients: Tensor, start: Tensor, tolerance: float) -> Tensor:
-    """(F, P, 2) real and imaginary parts of the roots of (F, P) stable monic polynomials, from (P, 2) guesses.
-
-    Kernels stop once no root moves by more than `tolerance`; this definition, which may not ask the
-    device, runs all `MAX_ITERATIONS`.
-    """
-    z = torch.view_as_complex(start).expand(coefficients.shape)
-    for _ in range(MAX_ITERATIONS):
-        gaps = z[..., None] - z[..., None, :]
-        repulsion = (gaps.conj() / (gaps.real.square() + gaps.imag.square() + 1e-20)).sum(-1)
-        step = newton_step(coefficients, z)
-        z = z - step / (1 - step * repulsion)
-        z = z / (z.abs().square() / _FENCE).clamp(min=1)
-    return torch.view_as_real(z)
 
 
 @precise

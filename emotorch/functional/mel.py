@@ -9,8 +9,10 @@ from torch.nn.functional import pad
 from emotorch.functional.filters import pre_emphasis, remove_offset
 from emotorch.functional.fourier import short_time_spectra
 from emotorch.functional.framing import SAMPLE_RATE, frames, window
-from emotorch.functional.precision import constant, precise
-from emotorch.kernels import fused
+from emotorch.kernels.magnitude import magnitude
+from emotorch.kernels.products import product
+from emotorch.runtime.constants import constant
+from emotorch.runtime.precision import precise
 
 BANDS = 23
 BAND_SIZES = (5, 5, 5, 8)
@@ -29,12 +31,6 @@ def floored_log(x: Tensor) -> Tensor:
 @constant
 def _padded_window(size: int, fft: int) -> Tensor:
     return pad(window(torch.zeros(0, dtype=torch.float64), "hamming", size), (0, fft - size)) * FULL_SCALE
-
-
-@fused
-def magnitude(z: Tensor) -> Tensor:
-    """Absolute values of a complex tensor."""
-    return z.abs()
 
 
 class _Magnitude(torch.autograd.Function):
@@ -84,7 +80,7 @@ def _filter_bank(sample_rate: int) -> Tensor:
 @precise
 def mel_bands(spectra: Tensor, *, sample_rate: int = SAMPLE_RATE) -> Tensor:
     """(B, T, 23) logarithms of the mel filter bank's outputs, from `spectrum`."""
-    return floored_log(spectra @ _filter_bank(spectra, sample_rate))
+    return floored_log(product(spectra, _filter_bank(spectra, sample_rate)))
 
 
 @constant
@@ -96,7 +92,7 @@ def _cosines() -> Tensor:
 @precise
 def mfcc(bands: Tensor) -> Tensor:
     """(B, T, 13) cepstra c0 to c12 of `mel_bands`."""
-    return bands @ _cosines(bands)
+    return product(bands, _cosines(bands))
 
 
 @constant
@@ -107,7 +103,7 @@ def _band_groups() -> Tensor:
 @precise
 def band_energies(bands: Tensor) -> Tensor:
     """(B, T, 4) sums of 5, 5, 5 and 8 neighbouring `mel_bands`."""
-    return bands @ _band_groups(bands)
+    return product(bands, _band_groups(bands))
 
 
 @precise

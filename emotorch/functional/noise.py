@@ -7,7 +7,9 @@ from torch.nn.functional import pad
 from emotorch.functional.context import by_second, nearby_max, sum_nearby
 from emotorch.functional.fourier import short_time_spectra
 from emotorch.functional.framing import FRAME_RATE, HOP, full_lengths, length_mask, zero_padding
-from emotorch.functional.precision import constant, precise
+from emotorch.kernels.products import product
+from emotorch.runtime.constants import constant
+from emotorch.runtime.precision import precise
 
 _GAIN_FLOOR = 0.1
 _NOISE_SPREAD = 4.0  # frames within this power ratio of the quietest are noise,
@@ -47,7 +49,7 @@ def wiener(waveform: Tensor, lengths: Tensor | None = None) -> Tensor:
 
     quiet = by_second(_noise_frames(power.sum(-1), full_lengths(waveform, lengths)).to(power.dtype))
     seconds = pad(power, (0, 0, 0, -count % FRAME_RATE)).unflatten(1, (-1, FRAME_RATE))
-    total = sum_nearby((quiet[:, :, None] @ seconds)[:, :, 0].mT).mT
+    total = sum_nearby(product(quiet[:, :, None], seconds)[:, :, 0].mT).mT
     noise = total / sum_nearby(quiet.sum(-1))[..., None].clamp(min=0.5)
 
     around = pad(power, (0, 0, 1, 1))

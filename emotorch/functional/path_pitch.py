@@ -8,13 +8,15 @@ from torch import Tensor
 from torch.nn.functional import max_pool1d, pad
 
 from emotorch.functional.activity import zero_crossing_rate
-from emotorch.functional.amdf import BLOCK, NO_DIP, AtLags, deepest_dips, vertex, weighted_differences
 from emotorch.functional.context import nearby_max, nearby_mean, to_frames
 from emotorch.functional.filters import resample, resample_batch
 from emotorch.functional.framing import FRAME, HOP, SAMPLE_RATE, frame_count, frames, length_mask, window, zero_padding
-from emotorch.functional.path import FORBIDDEN, best_path
-from emotorch.functional.precision import constant, precise
 from emotorch.functional.smoothing import velocity
+from emotorch.kernels.amdf import BLOCK, NO_DIP, AtLags, deepest_dips, vertex, weighted_differences
+from emotorch.kernels.path import FORBIDDEN, best_path
+from emotorch.kernels.products import product
+from emotorch.runtime.constants import constant
+from emotorch.runtime.precision import precise
 
 FLOOR_HZ, CEILING_HZ = 50.0, 800.0
 
@@ -133,7 +135,8 @@ def track(waveform: Tensor, lengths: Tensor, crossings: Tensor, *, floor_hz: flo
     with torch.no_grad():
         amdf = weighted_differences(padded, weights, _STEP, count)
         lag, depth = deepest_dips(amdf, _lag_bias(band, lags, ceiling_hz), _CANDIDATES, _RESOLUTION)
-        level = frames(size[:, _LEAD:], size=FRAME // 2, hop=HOP // 2)[:, :count] @ window(band, "hann", FRAME // 2)
+        level = frames(size[:, _LEAD:], size=FRAME // 2, hop=HOP // 2)[:, :count]
+        level = product(level, window(band, "hann", FRAME // 2)[:, None])[..., 0]
         level = (level * mask / nearby_max(level, mask).clamp(min=1e-20)).log().clamp(min=_INAUDIBLE)
         state = _choose((_RATE / lag).log2(), depth, level, crossings, mask, COSTS)
         chosen = lag.gather(-1, (state[..., None] - 1).clamp(min=0)).round().long().clamp(max=lags - 2)

@@ -5,9 +5,10 @@ Contours are (B, T), or (S, B, T) for several streams that share one (B, T) mask
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
-from emotorch.functional.precision import precise
 from emotorch.functional.runs import frame_index, next_true, previous_true
+from emotorch.runtime.precision import precise
 
 
 def _neighbours(x: Tensor, mask: Tensor, reach: int) -> Tensor:
@@ -48,7 +49,7 @@ def interpolate(x: Tensor, mask: Tensor) -> Tensor:
 def velocity(x: Tensor, mask: Tensor) -> Tensor:
     """(x(t+1) - x(t-1)) / 2, per frame, within each run of `mask` with its ends repeated; 0 outside."""
     steps = x.diff() * (0.5 * (mask[..., 1:] & mask[..., :-1]))
-    return torch.nn.functional.pad(steps, (1, 0)) + torch.nn.functional.pad(steps, (0, 1))
+    return pad(steps, (1, 0)) + pad(steps, (0, 1))
 
 
 def acceleration(x: Tensor, mask: Tensor) -> Tensor:
@@ -64,3 +65,9 @@ def norm(x: Tensor) -> Tensor:
 def spectral_change(cepstra: Tensor, mask: Tensor) -> Tensor:
     """(B, T) norm of the velocity of (12, B, T) cepstra."""
     return norm(velocity(cepstra, mask))
+
+
+def roughness(x: Tensor, mask: Tensor) -> Tensor:
+    """(B, T) distance of each value from the mean of its two neighbours; 0 unless all three are in `mask`."""
+    surrounded = mask & pad(mask, (1, -1)) & pad(mask, (-1, 1))
+    return pad(x, (1, 1)).diff(n=2).abs() * (0.5 * surrounded)

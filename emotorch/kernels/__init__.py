@@ -1,14 +1,14 @@
-"""Fused versions of a few primitives: numba on the CPU, Triton on CUDA.
+"""Small primitives: each one's torch definition, with fused kernels in `cpu/` (numba) and `cuda/` (Triton).
 
-A primitive is defined in torch and marked `@fused`. Its kernel is the function of the same name in the
-module of the same name under `cpu/` or `cuda/`. Kernels hold arithmetic, never policy, and no gradient
-flows through them.
+A primitive is marked `@fused`. Its kernel is the function of the same name in the module of the same name under
+`cpu/` or `cuda/`. Kernels hold arithmetic, never policy, and no gradient flows through them. To `torch.compile` and
+`torch.export` a primitive is one operator, `torch.ops.emotorch.NAME`, so its loops are never traced.
 """
 
 import functools
 import importlib
 import importlib.util
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar, cast
@@ -16,7 +16,7 @@ from typing import Any, TypeVar, cast
 import torch
 from torch import Tensor
 
-from emotorch.kernels.fallback import first_line, warn_of_fallback
+from emotorch.runtime.fallback import first_line, warn_of_fallback
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -40,20 +40,16 @@ def kernel(definition: Callable[..., Any], device_type: str) -> Callable[..., An
     if device_type not in ("cpu", "cuda") or (device_type == "cuda" and not importlib.util.find_spec("triton")):
         return None
     module = f"{__name__}.{device_type}.{definition.__module__.rpartition('.')[2]}"
-    return (
-        getattr(importlib.import_module(module), definition.__name__, None)
-        if importlib.util.find_spec(module)
-        else None
-    )
+    if not importlib.util.find_spec(module):
+        return None
+    return getattr(importlib.import_module(module), definition.__name__, None)
 
 
-def fused(definition: Function) -> Function:
+def fastest(definition: Function) -> Function:
     """Sends calls to the kernel for the first argument's device. Where none works, the definition runs."""
     failed_on: set[str] = set()
 
-    @functools.wraps(definition)
-    def dispatch(*args: Any) -> Any:
-        args = tuple(arg.detach().contiguous() if isinstance(arg, Tensor) else arg for arg in args)
+    def run(*args: Any) -> Any:
         device_type = args[0].device.type
         if _enabled.get() and args[0].numel() and device_type not in failed_on:
             try:
@@ -64,9 +60,41 @@ def fused(definition: Function) -> Function:
             except Exception as error:  # compilers raise errors of every kind
                 failed_on.add(device_type)
                 cause = _first_failures.setdefault(device_type, first_line(error))
-                warn_of_fallback(
-                    f"a fast {device_type} kernel cannot run ({cause}), so plain torch is used, which is slower"
-                )
+                warn_of_fallback(f"a fast {device_type} kernel cannot run ({cause}), so slower plain torch is used")
         return definition(*args)
 
-    return cast(Function, dispatch)
+    return cast(Function, run)
+
+
+def _contiguous(values: Sequence[Any]) -> tuple[Any, ...]:
+    return tuple(x.contiguous() if isinstance(x, Tensor) else x for x in values)
+
+
+def fused(results: Callable[..., Any], *, overwrites: Sequence[str] = ()) -> Callable[[Function], Function]:
+    """Registers a definition as an operator.
+
+    Args:
+        results: takes the same arguments, and gives empty tensors of the results' shapes.
+        overwrites: the names of the arguments that it changes, which must be contiguous.
+    """
+
+    def register(definition: Function) -> Function:
+        name, run = f"emotorch::{definition.__name__}", fastest(definition)
+
+        def implementation(*args: Any) -> Any:
+            result = run(*_contiguous(args))
+            return result.contiguous() if isinstance(result, Tensor) else _contiguous(result)
+
+        # Not `torch.library.custom_op`, whose first call imports the compiler: a second more for every command.
+        torch.library.define(name, torch.library.infer_schema(definition, mutates_args=overwrites))
+        torch.library.impl(name, "default", implementation)
+        torch.library.register_fake(name, results)
+        operator = getattr(torch.ops.emotorch, definition.__name__).default
+
+        @functools.wraps(definition)
+        def call(*args: Any) -> Any:
+            return operator(*[x.detach() if isinstance(x, Tensor) else x for x in args])
+
+        return cast(Function, call)
+
+    return register

@@ -1,75 +1,98 @@
-"""What the fitted classifiers share."""
+"""The protocol that every kind of model follows: a `Trainer` fits a `Model`, which scores and can be saved."""
 
-import inspect
-import math
-from collections.abc import Callable, Mapping, Sequence
-from types import UnionType
-from typing import Any, TypeVar, get_args, get_origin
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar, NamedTuple, Protocol
 
+import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from emotorch.functional.weights import AtLeastFloat32
-from emotorch.models.folds import balanced_weights
+from emotorch.models.folds import Labels
+from emotorch.runtime.weights import AtLeastFloat32
 
 MOST_CLASSES = 50
 
-Built = TypeVar("Built")
+Features = Tensor | list[Tensor]  # (N, D) rows, or N sequences of (T, D) frames
 
 
-class Fitted(AtLeastFloat32):
-    """A module of learnt values that can be saved as plain data.
+def take_rows(features: Features, rows: np.ndarray) -> Features:
+    return features[rows] if isinstance(features, Tensor) else [features[row] for row in rows]
+
+
+def take_columns(features: Features, columns: np.ndarray | Tensor) -> Features:
+    columns = torch.as_tensor(columns, device=features[0].device)
+    return features[:, columns] if isinstance(features, Tensor) else [frames[:, columns] for frames in features]
+
+
+class Grouping(NamedTuple):
+    """(D,) each column's group and level, by name, and the number of its feature set in a sum of sets."""
+
+    groups: np.ndarray
+    levels: np.ndarray
+    sets: np.ndarray
+
+    @staticmethod
+    def of(groups: np.ndarray) -> "Grouping":
+        """For columns of one set that have no levels."""
+        return Grouping(groups, groups, np.zeros(len(groups), int))
+
+    def take(self, columns: np.ndarray) -> "Grouping":
+        return Grouping(*(field[columns] for field in self))
+
+
+class Model(AtLeastFloat32, ABC):
+    """A fitted classifier. `config` and `state_dict` are all that is saved of it.
 
     Attributes:
-        config: the constructor's arguments, which JSON can hold.
+        kind: its name in model.json and in `models.kinds.KINDS`.
+        per_frame: whether it takes (B, T, D) frames and not (B, D) rows.
+        classes: how many there are.
+        mean: (D,) an average input, from which explanations start.
     """
 
-    config: dict[str, Any]
+    kind: ClassVar[str]
+    per_frame: ClassVar[bool]
+    classes: int
+    mean: Tensor
+
+    @property
+    @abstractmethod
+    def config(self) -> dict[str, Any]:
+        """The constructor's arguments, which JSON can hold."""
+
+    @abstractmethod
+    def forward(self, x: Tensor, lengths: Tensor | None = None) -> Tensor:
+        """(B, K) log-probabilities, as pure and differentiable tensor operations. (B,) `lengths` count frames."""
+
+    @abstractmethod
+    def scores(self, features: Features) -> Tensor:
+        """(N, K) the same for any number of clips on any device, in bounded memory."""
+
+    def heard(self, x: Tensor) -> Tensor:
+        """What it attends to of one clip's (D,) or (T, D) features."""
+        return x
 
 
-def _conforms(value: object, kind: Any) -> bool:
-    """Whether a value from JSON is of an annotated type. A float must be finite, and may be written as an integer."""
-    if isinstance(kind, UnionType):
-        return any(_conforms(value, option) for option in get_args(kind))
-    if get_origin(kind) in (list, Sequence):
-        return isinstance(value, list) and all(_conforms(item, get_args(kind)[0]) for item in value)
-    if kind is float:
-        return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
-    return kind is Any or type(value) is kind
+class Trainer(Protocol):
+    """A dataclass of settings that fits a `Model`.
 
-
-def built(kind: type[Built], config: Mapping[str, Any]) -> Built:
-    """`kind(**config)` for a config that was read from a file, once its values have the annotated types."""
-    for name, argument in inspect.signature(kind).parameters.items():
-        if name in config and not _conforms(config[name], argument.annotation):
-            raise ValueError(f"{name} cannot be {str(config[name])[:40]}")
-    return kind(**config)
-
-
-def calibrate(log_probabilities: Callable[[Tensor], Tensor], y: Tensor, candidates: int = 1) -> tuple[Tensor, Tensor]:
-    """For each candidate, the slope under which held-out rows are likeliest, and their balanced log loss.
-
-    As in Platt's method the targets are softened a little, so that a perfect held-out score does not
-    promise certainty.
-
-    Args:
-        log_probabilities: maps (C,) slopes to (C, N, K).
-        y: (N,) classes.
+    Attributes:
+        model: the class that it fits.
+        default_features: the feature set that it takes unless told otherwise.
     """
-    slopes = torch.ones(candidates, device=y.device)
-    first = log_probabilities(slopes)
-    classes, doubt = first.shape[-1], 1 / (len(y) / 2 + 2)
-    targets = nn.functional.one_hot(y, classes) * (1 - doubt) + doubt / classes
-    targets = (targets * balanced_weights(y, torch.ones_like(y), classes)[:, None] / len(y)).to(first.dtype)
-    losses = -(first * targets).sum((1, 2))
-    for octaves in (3, 1.5, 0.75, 0.4, 0.2, 0.1):
-        for trial in (slopes * 2**octaves, slopes / 2**octaves):
-            tried = -(log_probabilities(trial) * targets).sum((1, 2))
-            slopes, losses = torch.where(tried < losses, trial, slopes), losses.minimum(tried)
-    return slopes, losses
 
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+    model: ClassVar[type[Model]]
+    default_features: ClassVar[str]
 
-def moments(x: Tensor) -> tuple[Tensor, Tensor]:
-    """(D,) means and deviations of (N, D) rows. A constant column's deviation is infinite, so it counts for nothing."""
-    deviation, mean = torch.std_mean(x.double(), 0, correction=0)
-    return mean.float(), deviation.masked_fill(deviation <= 1e-6 * mean.abs() + 1e-12, torch.inf).float()
+    @property
+    def starts_processes(self) -> bool:
+        """Whether a fit takes the whole machine, so that folds must not run side by side."""
+
+    def fit(
+        self, features: Features, labels: Labels, *, seed: int, device: torch.device, grouping: Grouping | None = None
+    ) -> Model: ...
+
+    def describe(self, config: Mapping[str, Any]) -> str:
+        """A sentence or two for the report, given the `config` of the model that it fitted."""

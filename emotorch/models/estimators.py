@@ -10,13 +10,13 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
-from emotorch.functional.devices import choose_device
 from emotorch.models.folds import Labels
-from emotorch.models.hmm_trainer import HMMTrainer, score_sequences
-from emotorch.models.kernel import Kernel, kernel_name
-from emotorch.models.solver import TOLERANCE, block_rows, fit_pairs, pair_signs, votes
+from emotorch.models.hmm.trainer import HMMTrainer
+from emotorch.models.svm.kernel_functions import KernelFunction, kernel_name
+from emotorch.models.svm.solver import TOLERANCE, block_rows, fit_pairs, pair_signs, votes
+from emotorch.runtime.devices import choose_device
 
 
 def _tensor(x: np.ndarray, device: torch.device) -> torch.Tensor:
@@ -29,6 +29,19 @@ def _encode(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if len(classes) < 2:
         raise ValueError("two classes or more are needed, got 1 class")
     return classes, index
+
+
+def _sample_weights(weights: ArrayLike | None, count: int) -> np.ndarray:
+    if weights is None or np.isscalar(weights):
+        weights = np.full(count, 1.0 if weights is None else weights)
+    checked = check_array(
+        weights, ensure_2d=False, dtype=np.float64, ensure_non_negative=True, input_name="sample_weight"
+    )
+    if checked.shape != (count,):
+        raise ValueError(f"sample_weight must have the shape {(count,)}, got {checked.shape}")
+    if not checked.any():
+        raise ValueError("sample_weight must hold at least one non-zero number, and all the weights are zero")
+    return np.asarray(checked)
 
 
 class SVC(ClassifierMixin, BaseEstimator):
@@ -54,7 +67,7 @@ class SVC(ClassifierMixin, BaseEstimator):
         self.C, self.kernel, self.degree, self.gamma, self.coef0, self.tol = C, kernel, degree, gamma, coef0, tol
         self.class_weight, self.decision_function_shape, self.device = class_weight, decision_function_shape, device
 
-    def _kernel(self, x: np.ndarray, weights: np.ndarray) -> Kernel:
+    def _kernel(self, x: np.ndarray, weights: np.ndarray) -> KernelFunction:
         variance = np.average(((x - np.average(x.mean(1), weights=weights)) ** 2).mean(1), weights=weights)
         named = {"auto": 1 / x.shape[1], "scale": 1 / (x.shape[1] * variance) if variance else 1.0}
         gamma = named.get(self.gamma, 0) if isinstance(self.gamma, str) else self.gamma
@@ -65,12 +78,12 @@ class SVC(ClassifierMixin, BaseEstimator):
             )
         if self.decision_function_shape not in ("ovr", "ovo"):
             raise ValueError(f"decision_function_shape must be 'ovr' or 'ovo', got {self.decision_function_shape!r}")
-        return Kernel(kernel_name(self.kernel), float(gamma), self.degree, self.coef0)
+        return KernelFunction(kernel_name(self.kernel), float(gamma), self.degree, self.coef0)
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         x, y = validate_data(self, X, y, dtype=np.float64)
         self.classes_, index = _encode(np.asarray(y))
-        weights = _check_sample_weight(sample_weight, x, dtype=np.float64, ensure_non_negative=True)
+        weights = _sample_weights(sample_weight, len(x))
         self.class_weight_ = compute_class_weight(self.class_weight, classes=self.classes_, y=y)
         # Equal rows become one of their summed weight, so neither order nor repetition changes the solver's path.
         rows = np.flatnonzero(weights)
@@ -174,9 +187,7 @@ class HMMClassifier(ClassifierMixin, BaseEstimator):
 
     def predict_log_proba(self, X: Sequence[ArrayLike]) -> np.ndarray:
         check_is_fitted(self)
-        return (
-            score_sequences(self.model_, self._sequences(X, self.n_features_in_)).double().log_softmax(-1).cpu().numpy()
-        )
+        return self.model_.scores(self._sequences(X, self.n_features_in_)).double().log_softmax(-1).cpu().numpy()
 
     def predict_proba(self, X: Sequence[ArrayLike]) -> np.ndarray:
         return np.asarray(np.exp(self.predict_log_proba(X)))

@@ -15,23 +15,23 @@ class Labels(NamedTuple):
     Attributes:
         y: (N,) classes, counted from 0.
         speaker: (N,) integers.
-        sound: (N,) integers, equal for rows that are copies of one recording and so count as one.
+        original: (N,) integers, equal for rows that are copies of one recording and so count as one.
         classes: how many there are.
-        family: (N,) integers, equal for rows that no fold may part. By default they are those of one sound.
+        family: (N,) integers, equal for rows that no fold may part. By default they are those of one `original`.
     """
 
     y: np.ndarray
     speaker: np.ndarray
-    sound: np.ndarray
+    original: np.ndarray
     classes: int
     family: np.ndarray | None = None
 
     @property
     def inseparable(self) -> np.ndarray:
-        return self.sound if self.family is None else self.family
+        return self.original if self.family is None else self.family
 
     def take(self, rows: np.ndarray) -> "Labels":
-        return Labels(self.y[rows], self.speaker[rows], self.sound[rows], self.classes, self.inseparable[rows])
+        return Labels(self.y[rows], self.speaker[rows], self.original[rows], self.classes, self.inseparable[rows])
 
 
 def deal(groups: np.ndarray, folds: int, rng: np.random.Generator) -> np.ndarray:

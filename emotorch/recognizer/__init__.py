@@ -1,1 +1,1 @@
-"""From files to tables, and the trained recogniser as one module."""
+"""The trained model as one module: saving and migration, prediction, explanation and export."""

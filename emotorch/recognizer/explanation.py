@@ -6,19 +6,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from emotorch.data import pieces as loading
+from emotorch.data.audio.excerpts import load
 from emotorch.data.clips import BadInputError, Clip
-from emotorch.features.contours import MEASURED, Contours
-from emotorch.features.measured import FORMANTS
+from emotorch.features.streams.contours import Contours
+from emotorch.features.streams.names import FORMANTS
+from emotorch.features.streams.table import MEASURED
 from emotorch.functional.framing import FRAME, HOP
-from emotorch.models.hmm import HMM
-from emotorch.recognizer.loader import Loader
+from emotorch.pipeline.loader import Loader
 from emotorch.recognizer.module import Recognizer
 from emotorch.recognizer.prediction import job_for
 
 LONGEST_S = 60
 
-_STEPS = 32
+_STEPS, _STEPS_AT_ONCE = 32, 8  # along the way that gradients are integrated over
 
 
 class Explanation(NamedTuple):
@@ -49,11 +49,9 @@ def _integrated_gradients(recognizer: Recognizer, x: Tensor, winner: int) -> tup
     """The mean gradient on the straight way from the training mean to (D,) or (T, D) `x`, and that way."""
     classifier, total = recognizer.classifier, torch.zeros_like(x)
     way = x - classifier.mean
-    for share in ((torch.arange(_STEPS) + 0.5) / _STEPS).split(8):
+    for share in ((torch.arange(_STEPS) + 0.5) / _STEPS).split(_STEPS_AT_ONCE):
         points = (classifier.mean + share.view(-1, *[1] * x.dim()) * way).requires_grad_()
-        scores = (
-            classifier(points, torch.full((len(share),), len(x))) if isinstance(classifier, HMM) else classifier(points)
-        )
+        scores = classifier(points)
         total += torch.autograd.grad(_log_odds(scores, winner).sum(), points)[0].sum(0)
     return total / _STEPS, way
 
@@ -81,24 +79,21 @@ def explain(recognizer: Recognizer, clip: Clip, *, channel: int | None = None) -
     if recognizer.normalize == "speaker":
         raise ValueError("a model trained with normalize=speaker cannot judge one clip alone")
     loader = Loader(torch.device("cpu"), 1, channel)
-    pieces, faults = loader.locate([clip])
-    if pieces and pieces[0].seconds > LONGEST_S:
+    excerpts, faults = loader.locate([clip])
+    if excerpts and excerpts[0].seconds > LONGEST_S:
         raise ValueError(
             f"{clip} lasts more than {LONGEST_S} s: find a stretch with `predict --timeline`, "
             "and give --start and --end"
         )
-    job, pieces, untimed = job_for(recognizer, pieces, loader)
-    if faults := faults + untimed or (batch := loading.load(pieces, channel=channel)).faults:
+    job, excerpts, untimed = job_for(recognizer, excerpts, loader)
+    if faults := faults + untimed or (batch := load(excerpts, channel=channel)).faults:
         raise BadInputError(faults)
     waveform, lengths = batch.resampled(loader.device)
     waveform = waveform[:, : int(lengths[0])].clone().requires_grad_()
     contours = recognizer.extractor.contours(waveform, None, job.segments.get(0))
     features = recognizer.extractor.view(contours)
     scores = recognizer.score(features.detach())
-    x = features[0][..., recognizer.columns]
-    if isinstance(recognizer.classifier, HMM):  # only the frames that it hears
-        heard, counts = recognizer.classifier.prepare(x[None], torch.tensor([len(x)]))
-        x = heard[0, : int(counts[0])]
+    x = recognizer.classifier.heard(features[0][..., recognizer.columns])
     gradient, way = _integrated_gradients(recognizer, x.detach(), int(scores.argmax()))
 
     owners = np.array([column.group for column in recognizer.extractor.columns])[recognizer.columns.numpy()]
@@ -110,7 +105,7 @@ def explain(recognizer: Recognizer, clip: Clip, *, channel: int | None = None) -
     course = {}
     for group, member in members.items():
         sizes = _course((gradient * member * x).sum(), contours.anchored if group in anchored else contours)
-        course[group] = np.pad(sizes.numpy(), (silent * (group in anchored), 0))[:count]
+        course[group] = np.pad(sizes.numpy(), (silent if group in anchored else 0, 0))[:count]
     pictures = (
         waveform[0],
         contours.signal.spectra[0],

@@ -7,16 +7,15 @@ import torch
 from torch import Tensor
 
 from emotorch.alignment.aligner import Aligner
+from emotorch.features.batch import as_batch
 from emotorch.features.extractor import Extractor
 from emotorch.features.segments import Segments
-from emotorch.models.base import Fitted
-from emotorch.models.hmm import HMM
-from emotorch.models.hmm_trainer import score_sequences
-from emotorch.models.svm import SVM
+from emotorch.models.base import Features, Model, take_columns
+from emotorch.runtime.weights import AtLeastFloat32
 
 FEWEST_CLIPS_A_SPEAKER = 5
 
-Features = Tensor | list[Tensor]  # (N, D) rows, or N sequences of (T, D) frames
+_FLAT = 1e-4  # a column that varies by less than this, relative to its size, varies only by rounding
 
 
 def normalise_by_speaker(x: Tensor, speakers: Sequence[Hashable]) -> Tensor:
@@ -29,23 +28,19 @@ def normalise_by_speaker(x: Tensor, speakers: Sequence[Hashable]) -> Tensor:
             f"normalize=speaker needs {FEWEST_CLIPS_A_SPEAKER} clips or more of each speaker, "
             f"and these have fewer: {', '.join(few)}"
         )
-    parts = [(x[own], x[own].mean(0)) for own in rows.values()]
-    scaled = [(own - mean) / (own.var(0, correction=0) + (1e-4 * mean) ** 2 + 1e-8).sqrt() for own, mean in parts]
+    scaled = []
+    for own in rows.values():
+        variance, mean = torch.var_mean(x[own], 0, correction=0)
+        scaled.append((x[own] - mean) / (variance + (_FLAT * mean) ** 2 + _FLAT**2).sqrt())
     return torch.cat(scaled)[np.concatenate(list(rows.values())).argsort()]
 
 
-def classify(classifier: SVM | HMM, columns: Tensor, features: Features) -> Tensor:
-    """(N, K) log-probabilities of extracted features."""
-    if isinstance(classifier, HMM):
-        return score_sequences(classifier, list(features))
-    assert isinstance(features, Tensor)
-    return torch.as_tensor(classifier(features.to(columns.device)[:, columns]))
-
-
-class Recognizer(Fitted):
+class Recognizer(AtLeastFloat32):
     """Maps waveforms to log-probabilities, differentiably.
 
     Attributes:
+        column_names: of the extractor's columns that the classifier takes, in its order.
+        columns: their places among the extractor's.
         classes: their names, in the order of the scores.
         normalize: "speaker" if each clip's features are scaled by its speaker's other clips, else "none".
         aligner: finds syllables in transcribed audio, if the features need them and were trained on text.
@@ -57,9 +52,9 @@ class Recognizer(Fitted):
     def __init__(
         self,
         extractor: Extractor,
-        classifier: SVM | HMM,
+        classifier: Model,
         *,
-        columns: Tensor,
+        column_names: Sequence[str],
         classes: Sequence[str],
         normalize: str = "none",
         aligner: Aligner | None = None,
@@ -67,21 +62,32 @@ class Recognizer(Fitted):
     ) -> None:
         super().__init__()
         self.extractor, self.classifier, self.aligner = extractor, classifier, aligner
-        self.classes, self.normalize, self.about = list(classes), normalize, about
-        self.register_buffer("columns", columns)
+        self.column_names, self.classes, self.normalize, self.about = (
+            list(column_names),
+            list(classes),
+            normalize,
+            about,
+        )
+        places = {name: place for place, name in enumerate(extractor.names)}
+        self.register_buffer(
+            "columns", torch.tensor([places[name] for name in column_names], device=classifier.mean.device)
+        )
 
     @property
     def sample_rate(self) -> int:
         return self.extractor.sample_rate
 
+    def _normalised(self, features: Features, speakers: Sequence[Hashable] | None) -> Features:
+        if self.normalize == "none":
+            return features
+        if speakers is None or len(speakers) != len(features):
+            raise ValueError("this model was trained with normalize=speaker: pass `speakers`, one for each clip")
+        assert isinstance(features, Tensor)
+        return normalise_by_speaker(features, speakers)
+
     def score(self, features: Features, speakers: Sequence[Hashable] | None = None) -> Tensor:
-        """(N, K) log-probabilities of what `extractor` gives."""
-        if self.normalize == "speaker":
-            if speakers is None or len(speakers) != len(features):
-                raise ValueError("this model was trained with normalize=speaker: pass `speakers`, one for each clip")
-            assert isinstance(features, Tensor)
-            features = normalise_by_speaker(features, speakers)
-        return classify(self.classifier, self.columns, features)
+        """(N, K) log-probabilities of what `extractor` gave for any number of clips."""
+        return self.classifier.scores(self._normalised(take_columns(features, self.columns), speakers))
 
     def forward(
         self,
@@ -92,8 +98,7 @@ class Recognizer(Fitted):
         speakers: Sequence[Hashable] | None = None,
     ) -> Tensor:
         """(B, K) log-probabilities of (B, N) waveforms with (B,) lengths."""
-        features = self.extractor(waveforms, lengths, segments)
-        if not self.extractor.per_frame:
-            return self.score(features, speakers)
-        samples = torch.full((len(waveforms),), waveforms.shape[-1]) if lengths is None else torch.as_tensor(lengths)
-        return torch.as_tensor(self.classifier(features, self.extractor.frame_lengths(samples).to(features.device)))
+        waveforms, lengths = as_batch(waveforms, lengths)
+        features = self.extractor(waveforms, lengths, segments).to(self.columns.device).index_select(-1, self.columns)
+        frames = self.extractor.frame_lengths(lengths).to(features.device)
+        return torch.as_tensor(self.classifier(self._normalised(features, speakers), frames))

@@ -14,20 +14,19 @@ from torch import Tensor, nn
 
 from emotorch import __version__
 from emotorch.alignment.aligner import Aligner
-from emotorch.data.storage import atomic, fingerprint
 from emotorch.features.extractor import Extractor
 from emotorch.features.settings import VERSION, FrontEnd
 from emotorch.functional.framing import SAMPLE_RATE
-from emotorch.kernels.fallback import first_line
-from emotorch.models.base import built
-from emotorch.models.hmm import HMM
-from emotorch.models.svm import SVM
-from emotorch.recognizer.migration import FORMAT, UnreadableVersionError, migrate
+from emotorch.models.base import Model
+from emotorch.models.kinds import KINDS
+from emotorch.recognizer.migration import FORMAT, UnusableModelError, check_not_newer, migrate
 from emotorch.recognizer.module import Recognizer
+from emotorch.runtime.configs import built
+from emotorch.runtime.fallback import first_line
+from emotorch.runtime.storage import atomic
 
 STARTERS = Path(__file__).with_name("starter")
 
-_CLASSIFIERS: dict[str, type[SVM | HMM]] = {"svm": SVM, "hmm": HMM}
 _LARGEST_DESCRIPTION = 16 << 20  # bytes
 
 Module = TypeVar("Module", bound=nn.Module)
@@ -36,7 +35,9 @@ Module = TypeVar("Module", bound=nn.Module)
 def save(recognizer: Recognizer, folder: Path) -> None:
     """Writes a new folder whole, or not at all."""
     state = recognizer.state_dict()
-    tensors = {name: value.cpu().contiguous() for name, value in state.items() if not name.startswith("extractor.")}
+    tensors = {
+        name: value.cpu().contiguous() for name, value in state.items() if name.startswith(("classifier.", "aligner."))
+    }
     weights, settings = safetensors.torch.save(tensors), asdict(recognizer.extractor.settings)
     if recognizer.extractor.encoder_digest and os.path.isdir(settings["encoder"]):
         settings["encoder"] = os.path.abspath(settings["encoder"])
@@ -49,11 +50,11 @@ def save(recognizer: Recognizer, folder: Path) -> None:
         "front_end_version": VERSION,
         "front_end": settings,
         "encoder_sha256": recognizer.extractor.encoder_digest,
-        "column_names": fingerprint(recognizer.extractor.names),
         "normalize": recognizer.normalize,
-        "classifier": {"kind": type(recognizer.classifier).__name__.lower(), **recognizer.classifier.config},
+        "classifier": {"kind": recognizer.classifier.kind, **recognizer.classifier.config},
         "aligner": recognizer.aligner and recognizer.aligner.config,
         "weights_sha256": hashlib.sha256(weights).hexdigest(),
+        "columns": recognizer.column_names,
     }
     with atomic(folder) as draft:
         draft.mkdir()
@@ -72,15 +73,19 @@ def find_model(path: str | os.PathLike[str]) -> Path:
     )
 
 
-def _read(folder: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
+def _read(folder: Path, encoder: str | None) -> tuple[dict[str, Any], dict[str, Tensor]]:
     """The description and the weights, as today's version would have written them."""
     if (folder / "model.json").stat().st_size > _LARGEST_DESCRIPTION:
         raise ValueError(f"model.json is over {_LARGEST_DESCRIPTION >> 20} MiB")
-    description = migrate(json.loads((folder / "model.json").read_bytes()))
+    description = json.loads((folder / "model.json").read_bytes())
+    check_not_newer(description)
     weights = (folder / "weights.safetensors").read_bytes()
     if hashlib.sha256(weights).hexdigest() != description["weights_sha256"]:
         raise ValueError("weights.safetensors is not the file that was saved")
-    return description, safetensors.torch.load(weights)
+    if encoder:
+        description["front_end"]["encoder"] = encoder
+    tensors = safetensors.torch.load(weights)
+    return migrate(description, tensors), tensors
 
 
 def _restored(kind: type[Module], config: dict[str, Any], tensors: dict[str, Tensor], prefix: str) -> Module:
@@ -99,34 +104,28 @@ def _restored(kind: type[Module], config: dict[str, Any], tensors: dict[str, Ten
     return module
 
 
-def _check_description(description: dict[str, Any], classifier: SVM | HMM) -> None:
-    classes = description["classes"]
-    if not isinstance(classes, list) or not all(isinstance(name, str) for name in classes):
-        raise ValueError("its classes are not a list of names")
-    if not len(classes) == len(set(classes)) == classifier.classes:
-        raise ValueError("its classes are not its classifier's")
-    if description["normalize"] not in (("none",) if isinstance(classifier, HMM) else ("none", "speaker")):
+def _check_description(description: dict[str, Any], classifier: Model) -> None:
+    for key, count in (("classes", classifier.classes), ("columns", len(classifier.mean))):
+        names = description[key]
+        if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+            raise ValueError(f"its {key} are not a list of names")
+        if not len(names) == len(set(names)) == count:
+            raise ValueError(f"its {key} are not its classifier's")
+    if description["normalize"] not in (("none",) if classifier.per_frame else ("none", "speaker")):
         raise ValueError(f"normalize cannot be {description['normalize']!r}")
-    if not all(isinstance(description[key], str) for key in ("about", "features", "column_names")):
-        raise ValueError("about, features and column_names must be text")
+    if not all(isinstance(description[key], str) for key in ("about", "features")):
+        raise ValueError("about and features must be text")
 
 
-def _check_features(extractor: Extractor, description: dict[str, Any], classifier: SVM | HMM, columns: Tensor) -> None:
+def _mismatch(extractor: Extractor, description: dict[str, Any], classifier: Model) -> str | None:
+    """Why today's features are not those that the model was trained on, if they are not."""
     if description.get("encoder_sha256") not in (None, extractor.encoder_digest):
-        raise ValueError(
-            f"was trained with other weights than {extractor.settings.encoder} now has: "
-            "name the encoder that it was trained with"
-        )
-    if fingerprint(extractor.names) != description["column_names"]:
-        raise ValueError(f"was trained on other columns than {extractor.features} now has: check its encoder")
-    fits = columns.shape == classifier.mean.shape and columns.dtype == torch.long
-    if (
-        not fits
-        or columns.min() < 0
-        or columns.max() >= len(extractor.names)
-        or extractor.per_frame != isinstance(classifier, HMM)
-    ):
-        raise ValueError("is damaged (its features do not fit its classifier): copy or train it again")
+        return f"was trained with other weights than {extractor.settings.encoder} now has: name its own encoder"
+    if lacking := set(description["columns"]) - set(extractor.names):
+        return f"uses the column {min(lacking)}, which {extractor.features} does not have in emotorch {__version__}"
+    if extractor.per_frame != classifier.per_frame:
+        return "is damaged (its features do not fit its classifier): copy or train it again"
+    return None
 
 
 def load(path: str | os.PathLike[str], *, sample_rate: int = SAMPLE_RATE, encoder: str | None = None) -> Recognizer:
@@ -139,23 +138,20 @@ def load(path: str | os.PathLike[str], *, sample_rate: int = SAMPLE_RATE, encode
     """
     folder = find_model(path)
     try:
-        description, tensors = _read(folder)
+        description, tensors = _read(folder, encoder)
         config = dict(description["classifier"])
-        classifier = _restored(_CLASSIFIERS[config.pop("kind")], config, tensors, "classifier.")
+        classifier = _restored(KINDS[config.pop("kind")].model, config, tensors, "classifier.")
         aligner = _restored(Aligner, description["aligner"], tensors, "aligner.") if description["aligner"] else None
-        settings, columns = asdict(built(FrontEnd, description["front_end"])), tensors["columns"]
+        settings = asdict(built(FrontEnd, description["front_end"]))
         _check_description(description, classifier)
-    except UnreadableVersionError as error:
+    except UnusableModelError as error:
         raise ValueError(f"the model in {folder} {error}") from None
     except (OSError, ValueError, LookupError, TypeError, RuntimeError, OverflowError, SafetensorError) as error:
         raise ValueError(
             f"the model in {folder} is damaged ({type(error).__name__}: {first_line(error)}): copy or train it again"
         ) from error
-    settings["encoder"] = encoder or settings["encoder"]
     extractor = Extractor(description["features"], sample_rate=sample_rate, **settings)
-    try:
-        _check_features(extractor, description, classifier, columns)
-    except ValueError as error:
-        raise ValueError(f"the model in {folder} {error}") from None
+    if mismatch := _mismatch(extractor, description, classifier):
+        raise ValueError(f"the model in {folder} {mismatch}")
     named = {key: description[key] for key in ("classes", "normalize", "about")}
-    return Recognizer(extractor, classifier, columns=columns, aligner=aligner, **named).eval()
+    return Recognizer(extractor, classifier, column_names=description["columns"], aligner=aligner, **named).eval()

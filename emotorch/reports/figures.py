@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from emotorch import __version__
-from emotorch.data.text import plain
+from emotorch.runtime.text import plain
 
 _STYLE: Any = {
     "text.parse_math": False,  # a label with dollar signs is text

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import jinja2
 
 from emotorch import __version__
-from emotorch.data.storage import atomic
-from emotorch.data.text import plain
+from emotorch.runtime.storage import atomic
+from emotorch.runtime.text import plain
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

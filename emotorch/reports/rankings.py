@@ -35,14 +35,12 @@ def add_rank_against_rank(page: Page, rankings: Rankings, caption: str = "") -> 
 
 def rankings_page(rankings: Rankings, *, corpus: str, clips: int, command: str) -> Page:
     page = Page(f"Feature rankings on {corpus}", f"{len(rankings.names)} columns, {clips} clips")
-    page.notes(
-        [
+    if rankings.searches:
+        caution = (
             "These recalls guided the search, so they are optimistic. For a figure to report, "
             "run `emotorch train` with selection, which repeats the search inside each training fold."
-        ]
-        * bool(rankings.searches)
-    )
-    if rankings.searches:
+        )
+        page.notes([caution])
         page.heading("Sequential search")
         page.text(
             "Each random partition of the speakers into five folds has a search of its own, "

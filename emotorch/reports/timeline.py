@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 from matplotlib import colormaps
 
-from emotorch.data.storage import atomic
 from emotorch.recognizer.prediction import Predictions
 from emotorch.reports.figures import figure, save_figure
+from emotorch.runtime.storage import atomic
 
 MOST_RECORDINGS = 12
 

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from emotorch.evaluation.run import Run
+from emotorch.models.kinds import KINDS
 from emotorch.reports.page import Page, percent
 
 _MISTAKES = 12
 _MOST_NOTES = 20
-_KERNELS = {"rbf": "Gaussian", "poly": "polynomial"}
 
 
 def _range(interval: list[float]) -> str:
@@ -21,50 +21,28 @@ def _final_clips(facts: dict[str, Any]) -> str:
     return "all the clips" if facts["final_clips"] == facts["clips"] else "the training clips alone"
 
 
-def _model(facts: dict[str, Any]) -> str:
-    settings, final = facts["model_settings"], facts["final_model"]
-    if facts["model"] == "hmm":
-        tuning = (
-            ", then fine-tuned by cross-entropy until held-out training speakers stopped gaining" * settings["finetune"]
-        )
-        covariance = "full" if settings["covariance"] == "full" else "diagonal"
-        return (
-            f"Each class is a left-to-right HMM of {settings['states']} states with {settings['mixtures']} "
-            "Gaussians each "
-            f"({covariance} covariance), trained by Baum-Welch{tuning}."
-        )
-    kernel, gamma = final["kernel"][:2]
-    chosen = f"C = {final['cost']:.3g}" + f" and gamma = {gamma:.3g}" * (kernel != "linear")
-    return (
-        f"The classifier is a one-against-one SVM with a {_KERNELS.get(kernel, kernel)} kernel and balanced classes. "
-        f"The saved model, fitted on {_final_clips(facts)}, has {chosen}."
-    )
-
-
 def _selection(facts: dict[str, Any]) -> str:
-    if not (selection := facts["selection"]):
-        return ""
-    method = (
-        f"{selection['direction'].capitalize()} selection of {selection['unit']}"
-        if "direction" in selection
-        else "Information gain"
-    )
-    final = facts["final_model"]
-    groups = ", ".join(final["groups"])
-    kept = f"on {_final_clips(facts)} it keeps {final['columns']}"
-    return f" {method} chose the columns; {kept}, from these groups: {groups}."
+    selection, final = facts["selection"], facts["final_model"]
+    method = "Information gain"
+    if "direction" in selection:
+        method = f"{selection['direction'].capitalize()} selection of {selection['unit']}"
+    return f"{method} chose the columns; it keeps {final['columns']}, from these groups: {', '.join(final['groups'])}."
 
 
 def _method(page: Page, facts: dict[str, Any]) -> None:
     page.heading("How it was tested")
     page.text(facts["protocol_description"])
     sampled = "speakers and of clips" if facts["intervals_resample"] == "speakers" else "clips"
-    copies = f" Training, but never testing, also used {facts['augment']} perturbed copies of each clip." * bool(
-        facts["augment"]
-    )
-    page.text(
-        f"The features are {facts['features']} ({facts['columns']} columns). {_model(facts)}{_selection(facts)}{copies}"
-    )
+    sentences = [
+        f"The features are {facts['features']} ({facts['columns']} columns).",
+        KINDS[facts["model"]](**facts["model_settings"]).describe(facts["final_model"]),
+        f"The saved model is fitted on {_final_clips(facts)}.",
+    ]
+    if facts["selection"]:
+        sentences.append(_selection(facts))
+    if facts["augment"]:
+        sentences.append(f"Training, but never testing, also used {facts['augment']} perturbed copies of each clip.")
+    page.text(" ".join(sentences))
     page.text(
         "Whatever is learnt or tuned, from scaling to calibration, was learnt inside each training fold. UAR, "
         "the unweighted "
@@ -75,9 +53,9 @@ def _method(page: Page, facts: dict[str, Any]) -> None:
     )
 
 
-def _mistakes(page: Page, predictions: dict[str, np.ndarray]) -> None:
+def _mistakes(page: Page, predictions: dict[str, np.ndarray], target: str) -> None:
     counted = predictions["counted"] == 1
-    wrong = np.flatnonzero(counted & (predictions["emotion"] != predictions["predicted"]))
+    wrong = np.flatnonzero(counted & (predictions[target] != predictions["predicted"]))
     worst = wrong[np.argsort(-predictions["confidence"][wrong], kind="stable")[:_MISTAKES]]
     shared = os.path.dirname(os.path.commonprefix(predictions["file"].tolist()))  # the reader needs no home folders
 
@@ -91,21 +69,20 @@ def _mistakes(page: Page, predictions: dict[str, np.ndarray]) -> None:
     rows = [
         [
             name(n),
-            *(predictions[c][n] for c in ("speaker", "emotion", "predicted")),
+            *(predictions[c][n] for c in ("speaker", target, "predicted")),
             percent(predictions["confidence"][n]),
         ]
         for n in worst
     ]
-    caption = (
-        f"{len(wrong)} of {counted.sum()} clips were mistaken."
-        + " Listen to these first: some may be mislabelled." * bool(rows)
-    )
+    caption = f"{len(wrong)} of {counted.sum()} clips were mistaken."
+    if rows:
+        caption += " Listen to these first: some may be mislabelled."
     page.table(["Clip", "Speaker", "Label", "Predicted", "Probability"], rows, caption=caption)
 
 
 def training_page(run: Run, *, command: str) -> Page:
     facts, classes = run.metrics, run.metrics["classes"]
-    speakers = f" by {facts['speakers']} speaker{'s' * (facts['speakers'] > 1)}" * bool(facts["speakers"])
+    speakers = {0: "", 1: " by 1 speaker"}.get(facts["speakers"], f" by {facts['speakers']} speakers")
     kind = "speaker-independent" if facts["speaker_independent"] else facts["protocol"].replace("_", "-")
     page = Page(
         f"Emotion recognition on {facts['corpus']}", f"{facts['clips']} clips{speakers}, {len(classes)} classes, {kind}"
@@ -117,8 +94,10 @@ def training_page(run: Run, *, command: str) -> Page:
             ("UAR by chance", percent(1 / len(classes)), f"{facts['tested_clips']} clips were tested"),
         ]
     )
-    more = len(facts["notes"]) - _MOST_NOTES
-    page.notes(facts["notes"][:_MOST_NOTES] + [f"{more} more notes are in metrics.json."] * (more > 0))
+    notes = facts["notes"][:_MOST_NOTES]
+    if more := len(facts["notes"]) - len(notes):
+        notes.append(f"{more} more notes are in metrics.json.")
+    page.notes(notes)
     _method(page, facts)
     page.heading("Confusion matrix")
     page.confusion(classes, facts["confusion"])
@@ -129,7 +108,7 @@ def training_page(run: Run, *, command: str) -> Page:
         if values:
             page.heading(title)
             page.bars([(name, value, percent(value)) for name, value in values.items()])
-    _mistakes(page, run.predictions)
+    _mistakes(page, run.predictions, facts["target"])
     page.heading("To reproduce it")
     page.code(command)
     page.text(f"The seed was {facts['seed']}. Every setting is in config.yaml, beside this page.")

@@ -6,7 +6,7 @@ import pytest
 import emotorch
 from benchmarks import alignment, espeak
 from emotorch.cli.main import main
-from emotorch.data.textgrids import read_tiers
+from emotorch.data.corpora.textgrids import read_tiers
 from tests.helpers import edited, metrics_of, outside, read_csv
 
 needs_espeak = pytest.mark.skipif(not espeak.LIBRARY, reason="needs Debian's espeak-ng")

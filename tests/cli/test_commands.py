@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from emotorch.evaluation.corpus import SYNTHETIC
+from emotorch.training.corpus import SYNTHETIC
 from tests.helpers import SVM59, metrics_of, read_csv
 
 

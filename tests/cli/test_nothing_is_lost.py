@@ -8,8 +8,7 @@ import pandas as pd
 import pytest
 
 from emotorch.cli import jobs, main, multirun
-from emotorch.data import parts
-from emotorch.recognizer import job
+from emotorch.pipeline import job, parts
 from tests.helpers import SVM59, metrics_of, read_csv, speech, write
 
 QUICK = (*SVM59, "protocol.folds=2")

@@ -6,9 +6,10 @@ import soundfile
 from scipy.signal import lfilter
 
 from benchmarks import espeak
-from emotorch.evaluation import cross_validation, examples
-from emotorch.models import svm
-from emotorch.recognizer.timing import Timing
+from emotorch.evaluation import cross_validation
+from emotorch.models.svm import trainer as svm
+from emotorch.pipeline.aligning import Transcripts
+from emotorch.training import examples
 from tests.helpers import FORWARD, PLAIN_HMM, SVM59, edited, read_csv, write
 
 KEPT = 3  # of the speaker's clips stay as they are
@@ -63,6 +64,6 @@ def test_nothing_leaks_through_the_aligner_and_a_leak_would_be_caught(leaky, tmp
         lambda table: table.assign(split=np.where(table.speaker == "m1", "test", "train")),
     )
     if leaky:
-        monkeypatch.setattr(examples.Timing, "train", lambda self, _, train=Timing.train: train(self))
+        monkeypatch.setattr(examples.Transcripts, "train", lambda self, _, train=Transcripts.train: train(self))
     moved = disturbance(split, "m1", ("features=multilevel", "protocol=holdout", "skip_bad=true"), tmp_path, cli)
     assert moved > 0.002 if leaky else moved == 0

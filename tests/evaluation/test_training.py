@@ -6,9 +6,10 @@ import pytest
 from sklearn.metrics import balanced_accuracy_score
 
 import emotorch
-from emotorch.data.storage import cache_folder
 from emotorch.data.synthetic import write_corpus
-from emotorch.evaluation import cross_validation, examples
+from emotorch.evaluation import cross_validation
+from emotorch.runtime.storage import cache_folder
+from emotorch.training import examples
 from tests.helpers import FORWARD, PLAIN_HMM, SVM59, edited, metrics_of, outside, read_csv, speech, write
 
 

@@ -9,7 +9,8 @@ import sys
 import torch
 
 from emotorch import kernels
-from emotorch.functional import amdf, chain, lpc, mel, path, smo, statistics
+from emotorch.functional.lpc import _first_guesses, levinson
+from emotorch.kernels import amdf, chain, lpc, magnitude, path, smo, statistics
 
 
 def _dual(dtype):
@@ -32,7 +33,7 @@ def _chains(dtype, moves, maximise, states=7):
 def _polynomials(dtype):
     frames = torch.randn(70, 200, dtype=dtype).cumsum(-1).diff(n=1) + torch.arange(199).mul(0.3).sin()
     correlation = torch.stack([(frames[:, lag:] * frames[:, : 199 - lag]).sum(-1) for lag in range(13)], -1)
-    return lpc.levinson(correlation), lpc._first_guesses(frames, 12), 1e-3 if dtype == torch.float32 else 1e-7
+    return levinson(correlation), _first_guesses(frames, 12), 1e-3 if dtype == torch.float32 else 1e-7
 
 
 def _path(dtype, states, dimensions):
@@ -61,7 +62,7 @@ CASES = {
     "pitch path": (path.best_path, lambda dtype: _path(dtype, 6, 1)),
     "formant path": (path.best_path, lambda dtype: _path(dtype, 11, 3)),
     "roots": (lpc.aberth, _polynomials),
-    "magnitude": (mel.magnitude, lambda dtype: (torch.view_as_complex(torch.randn(3, 9, 2, dtype=dtype)),)),
+    "magnitude": (magnitude.magnitude, lambda dtype: (torch.view_as_complex(torch.randn(3, 9, 2, dtype=dtype)),)),
     "ranked": (statistics.ranked, lambda dtype: (torch.randn(3, 90, dtype=dtype), torch.randint(90, (3, 4)))),
     "ranked places": (
         statistics.ranked_places,
@@ -97,10 +98,10 @@ def check(name, dtype, *, kind, device="cpu"):
     definition = CASES[name][0].__wrapped__
     if (kernel := kernels.kernel(definition, kind)) is None:
         return False
-    ours, theirs = (
-        _comparable(name, kernel(*inputs(name, dtype, device))),
-        _comparable(name, definition(*inputs(name, dtype))),
-    )
+    results = []
+    for function, arguments in ((kernel, inputs(name, dtype, device)), (definition, inputs(name, dtype))):
+        results.append([_comparable(name, function(*arguments)), arguments[0].cpu()])  # which it may overwrite
+    ours, theirs = results
     tolerance = 1e-4 if dtype == torch.float32 or name == "smo" else 1e-6
     torch.testing.assert_close(
         ours, theirs, atol=tolerance, rtol=tolerance, msg=lambda text: f"{name}, {dtype}: {text}"

@@ -30,3 +30,12 @@ def test_triton_kernels_pass_in_the_interpreter_and_compile_for_sm_90(mode, coun
     result = subprocess.run([sys.executable, cases.__file__, mode], env=environment, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     assert int(result.stdout) == count
+
+
+@pytest.mark.parametrize("name", cases.CASES)
+def test_each_operator_declares_its_shapes_and_what_it_overwrites(name):
+    operator = getattr(torch.ops.emotorch, cases.CASES[name][0].__name__)
+    checks = torch.library.opcheck(
+        operator, cases.inputs(name, torch.float32), test_utils=("test_schema", "test_faketensor")
+    )
+    assert set(checks.values()) == {"SUCCESS"}

@@ -106,7 +106,8 @@ def rewrite_weights(name, value):
         (rewrite_part("classifier", vectors=10**12), "sizes"),
         (rewrite_part("front_end", denoise="no"), "denoise"),
         (rewrite_weights("classifier.intercepts", torch.nan), "intercepts"),
-        (rewrite_weights("columns", 59), "do not fit"),
+        (lambda folder: rewrite(folder, columns=[f"new{n}" for n in range(59)]), "uses the column new0"),
+        (lambda folder: rewrite(folder, columns=["pitch_mean_hz"]), "columns are not"),
         (lambda folder: rewrite(folder, format=99), "newer format"),
         (lambda folder: rewrite(folder, classes=["a"]), "damaged"),
         (lambda folder: (folder / "model.json").write_text("{"), "damaged"),
@@ -126,7 +127,7 @@ def test_an_older_model_loads_onto_new_features_only_through_a_step(trained, mon
     monkeypatch.setattr(settings, "VERSION", version + 1)
     with pytest.raises(ValueError, match=f"has front_end_version {version}"):
         emotorch.load(run)
-    monkeypatch.setitem(migration.FRONT_END_STEPS, version, lambda description: description | {"about": "migrated"})
+    monkeypatch.setitem(migration.FRONT_END_STEPS, version, lambda description, _: description | {"about": "migrated"})
     assert emotorch.load(run).about == "migrated"
 
 

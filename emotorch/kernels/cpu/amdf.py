@@ -5,11 +5,10 @@ import torch
 from numpy import ndarray
 from torch import Tensor
 
+from emotorch.kernels.amdf import BLOCK, LEAST_BEND, NO_DIP
 from emotorch.kernels.cpu.launch import compiled, launch
 
-_BLOCK = 40
 _TILE = 128  # frames whose block sums stay in the cache
-_NO_DIP = 9.0
 
 
 @compiled
@@ -24,8 +23,8 @@ def _differences(start: int, stop: int, x: ndarray, weights: ndarray, step: int,
         for block in range((last - first - 1) * step + width):
             total = sums[block]
             total[:] = 0
-            for part in range(0, _BLOCK, 8):
-                s = x[row, (first * step + block) * _BLOCK + part :]
+            for part in range(0, BLOCK, 8):
+                s = x[row, (first * step + block) * BLOCK + part :]
                 a, b, c, d, e, f, g, h = s[0], s[1], s[2], s[3], s[4], s[5], s[6], s[7]
                 for k in range(lags):
                     total[k] += (abs(a - s[k]) + abs(b - s[k + 1]) + abs(c - s[k + 2]) + abs(d - s[k + 3])) + (
@@ -50,16 +49,16 @@ def weighted_differences(x: Tensor, weights: Tensor, step: int, count: int) -> T
 def _gradient(
     start: int, stop: int, x: ndarray, weights: ndarray, step: int, lags: ndarray, gradient: ndarray, out: ndarray
 ) -> None:
-    pull = np.empty(len(weights) * _BLOCK, x.dtype)
+    pull = np.empty(len(weights) * BLOCK, x.dtype)
     for row in range(start, stop):
         for t in range(lags.shape[1]):
             for c in range(lags.shape[2]):
-                lag, scale, origin = lags[row, t, c], gradient[row, t, c], t * step * _BLOCK
+                lag, scale, origin = lags[row, t, c], gradient[row, t, c], t * step * BLOCK
                 if scale == 0:
                     continue
                 early, late = x[row, origin:], x[row, origin + lag :]
                 for w in range(len(weights)):
-                    pull[w * _BLOCK : (w + 1) * _BLOCK] = weights[w, lag] * scale
+                    pull[w * BLOCK : (w + 1) * BLOCK] = weights[w, lag] * scale
                 for n in range(len(pull)):
                     pull[n] *= np.float32(early[n] > late[n]) - np.float32(early[n] < late[n])
                 early, late = out[row, origin:], out[row, origin + lag :]
@@ -71,7 +70,7 @@ def _gradient(
 
 def difference_gradient(x: Tensor, weights: Tensor, step: int, lags: Tensor, gradient: Tensor) -> Tensor:
     out = torch.zeros_like(x)
-    launch(_gradient, len(x), lags.numel() * len(weights) * _BLOCK, x, weights, step, lags, gradient, out)
+    launch(_gradient, len(x), lags.numel() * len(weights) * BLOCK, x, weights, step, lags, gradient, out)
     return out
 
 
@@ -92,10 +91,10 @@ def _dips(start: int, stop: int, amdf: ndarray, bias: ndarray, least: float, lag
         for k in range(1, lags - 1):
             dips[found] = k
             found += (squares[k] < squares[k - 1]) & (squares[k] <= squares[k + 1])
-        rank[:], lag[frame], depth[frame] = _NO_DIP, 1, _NO_DIP
+        rank[:], lag[frame], depth[frame] = NO_DIP, 1, NO_DIP
         for k in dips[:found]:
             left, centre, right = squares[k - 1], squares[k], squares[k + 1]
-            bend = max(left - 2 * centre + right, 1e-6)
+            bend = max(left - 2 * centre + right, LEAST_BEND)
             offset = 0.5 * (left - right) / bend
             lowest = np.sqrt(max(centre + 0.25 * offset * (right - left), least * least))
             place = count
@@ -109,6 +108,7 @@ def _dips(start: int, stop: int, amdf: ndarray, bias: ndarray, least: float, lag
 
 
 def deepest_dips(amdf: Tensor, bias: Tensor, count: int, least: float) -> tuple[Tensor, Tensor]:
-    lag, depth = amdf.new_empty(2, amdf.shape[0] * amdf.shape[1], count)
-    launch(_dips, len(lag), 8 * amdf.numel(), amdf.flatten(0, 1), bias, least, lag, depth)
-    return lag.view(*amdf.shape[:2], count), depth.view(*amdf.shape[:2], count)
+    lag, depth = (amdf.new_empty(*amdf.shape[:2], count) for _ in range(2))
+    frames, frame_lags, frame_depths = (x.flatten(0, 1) for x in (amdf, lag, depth))
+    launch(_dips, len(frames), 8 * amdf.numel(), frames, bias, least, frame_lags, frame_depths)
+    return lag, depth

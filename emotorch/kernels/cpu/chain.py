@@ -5,11 +5,12 @@ import torch
 from numpy import ndarray
 from torch import Tensor
 
+from emotorch.kernels.chain import IMPOSSIBLE, LEAST_EXPONENT
 from emotorch.kernels.cpu.launch import compiled, launch
 from emotorch.kernels.cpu.series import decay, log_one_plus
 
 _LANES = 8
-_IMPOSSIBLE = -1e30
+_TILE = 256  # frames whose logits stay in the cache
 
 
 @compiled
@@ -39,7 +40,7 @@ def _forward(
     scales: ndarray,
 ) -> None:
     states, frames, rows = emission.shape
-    impossible, size = emission.dtype.type(_IMPOSSIBLE), states * _LANES
+    impossible, size = emission.dtype.type(IMPOSSIBLE), states * _LANES
     before, now = np.zeros(size, emission.dtype), np.zeros(size, emission.dtype)
     steps, top = np.zeros((len(moves), size), emission.dtype), np.zeros(_LANES, emission.dtype)
     for block in range(first, last):
@@ -87,11 +88,11 @@ def recursion(emission: Tensor, moves: Tensor, start: Tensor, begin: Tensor, max
 
 @compiled
 def _exponentiate(first: int, last: int, logits: ndarray, top: ndarray, total: ndarray) -> None:
-    tiles = -(-logits.shape[2] // 256)
+    tiles = -(-logits.shape[2] // _TILE)
     for job in range(first, last):
-        s, at = job // tiles, job % tiles * 256
-        best, sums = top[s, at : at + 256], total[s, at : at + 256]
-        best[:], sums[:] = 2 * _IMPOSSIBLE, 0
+        s, at = job // tiles, job % tiles * _TILE
+        best, sums = top[s, at : at + _TILE], total[s, at : at + _TILE]
+        best[:], sums[:] = 2 * IMPOSSIBLE, 0
         for m in range(logits.shape[1]):
             row = logits[s, m, at:]
             for n in range(len(best)):
@@ -100,12 +101,14 @@ def _exponentiate(first: int, last: int, logits: ndarray, top: ndarray, total: n
             row = logits[s, m, at:]
             for n in range(len(best)):
                 row[n] = (
-                    decay(np.float32(best[n] - row[n])) if logits.itemsize == 4 else np.exp(max(row[n] - best[n], -24))
+                    decay(np.float32(best[n] - row[n]))
+                    if logits.itemsize == 4
+                    else np.exp(max(row[n] - best[n], LEAST_EXPONENT))
                 )
                 sums[n] += row[n]
 
 
-def exponentiate(logits: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    top, total = logits.new_empty(2, len(logits), logits.shape[2])
-    launch(_exponentiate, len(logits) * -(-logits.shape[2] // 256), 2 * logits.numel(), logits, top, total)
-    return logits, top, total
+def exponentiate(logits: Tensor) -> tuple[Tensor, Tensor]:
+    top, total = (logits.new_empty(len(logits), logits.shape[2]) for _ in range(2))
+    launch(_exponentiate, len(logits) * -(-logits.shape[2] // _TILE), 2 * logits.numel(), logits, top, total)
+    return top, total

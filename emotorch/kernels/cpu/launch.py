@@ -10,7 +10,7 @@ import numba
 import torch
 from torch import Tensor
 
-from emotorch.kernels.fallback import warn_of_fallback
+from emotorch.runtime.fallback import warn_of_fallback
 
 # Reordering sums is what vectorises them. Infinities stay meaningful: "ninf" is not among the flags.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz", "arcp"}}

@@ -5,10 +5,10 @@ from numpy import ndarray
 from torch import Tensor
 
 from emotorch.kernels.cpu.launch import compiled, launch
+from emotorch.kernels.lpc import FENCE, MAX_ITERATIONS
 
 _LANES = 64
-_MAX_ITERATIONS = 40
-_FENCE = np.float32(1.5)
+_FENCE = np.float32(FENCE)
 
 
 @compiled
@@ -63,7 +63,7 @@ def _solve(start: int, stop: int, coefficients: ndarray, guess: ndarray, toleran
         _sweep(a, re, im, moved, work)
         for n in range(_LANES):
             age[n] += 1
-            if frame[n] >= 0 and (moved[n] < tolerance * tolerance or age[n] == _MAX_ITERATIONS):
+            if frame[n] >= 0 and (moved[n] < tolerance * tolerance or age[n] == MAX_ITERATIONS):
                 for k in range(order):
                     out[frame[n], k, 0], out[frame[n], k, 1] = re[k, n], im[k, n]
                 frame[n], busy = -1, busy - 1

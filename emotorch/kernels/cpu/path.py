@@ -6,8 +6,9 @@ from numpy import ndarray
 from torch import Tensor
 
 from emotorch.kernels.cpu.launch import compiled, launch
+from emotorch.kernels.path import FORBIDDEN
 
-_HOPELESS = 1e5
+_HOPELESS = FORBIDDEN / 10
 
 
 @compiled

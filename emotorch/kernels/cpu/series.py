@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from emotorch.kernels.chain import LEAST_EXPONENT
 from emotorch.kernels.cpu.launch import compiled
 
 _F = np.float32
@@ -10,7 +11,7 @@ _F = np.float32
 @compiled
 def decay(gap: np.float32) -> np.float32:
     """exp(-gap) for gap >= 0. It is never subnormal, which would slow the products that follow."""
-    x = min(gap, _F(24)) * _F(-1 / 32)
+    x = min(gap, _F(-LEAST_EXPONENT)) * _F(-1 / 32)
     u = _F(1) + x * (_F(1) + x * (_F(1 / 2) + x * (_F(1 / 6) + x * (_F(1 / 24) + x * (_F(1 / 120) + x * _F(1 / 720))))))
     for _ in range(5):
         u = u * u

@@ -9,6 +9,7 @@ from numpy import ndarray
 from torch import Tensor
 
 from emotorch.kernels.cpu.launch import compiled, launch
+from emotorch.kernels.smo import LEAST_CURVATURE
 
 
 @compiled
@@ -47,12 +48,12 @@ def _solve(
         for n in range(size):
             gap = (top - g[n]) * can_fall[n]
             violations |= np.int32(gap >= limit)
-            keys[n] = gap * abs(gap) / max(own + diagonal[n] - row_i[n] - row_i[n], real(1e-12))
+            keys[n] = gap * abs(gap) / max(own + diagonal[n] - row_i[n] - row_i[n], real(LEAST_CURVATURE))
         if not violations:
             return
         j = _argmax(keys)
         room_i, room_j = hi[i] - b[i], b[j] - lo[j]
-        step = min((top - g[j]) / max(own + diagonal[j] - 2 * row_i[j], 1e-12), room_i, room_j)
+        step = min((top - g[j]) / max(own + diagonal[j] - 2 * row_i[j], LEAST_CURVATURE), room_i, room_j)
         b[i] = hi[i] if step == room_i else b[i] + step
         b[j] = lo[j] if step == room_j else b[j] - step
         for n in (i, j):

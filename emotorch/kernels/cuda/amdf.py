@@ -4,11 +4,11 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+from emotorch.kernels import amdf as definition
 from emotorch.kernels.cuda.launch import on_device_of
 
-_BLOCK = 40
 _TILE, _LAGS = 32, 32
-_NO_DIP = tl.constexpr(9.0)
+_NO_DIP, _LEAST_BEND = tl.constexpr(definition.NO_DIP), tl.constexpr(definition.LEAST_BEND)
 
 
 @triton.jit(do_not_specialize=["size", "blocks", "lags"])
@@ -66,7 +66,7 @@ def weighted_differences(x: Tensor, weights: Tensor, step: int, count: int) -> T
     sums, out = x.new_empty(len(x), blocks, lags), x.new_empty(len(x), count, lags)
     with on_device_of(x):
         _block_sums[len(x) * triton.cdiv(blocks, _TILE), columns](
-            x, sums, x.shape[1], blocks, lags, _BLOCK, _TILE, _LAGS
+            x, sums, x.shape[1], blocks, lags, definition.BLOCK, _TILE, _LAGS
         )
         _weigh[len(x) * triton.cdiv(count, _TILE), columns](
             sums, weights, out, blocks, count, lags, width, step, _TILE, _LAGS
@@ -98,7 +98,7 @@ def _dips(
     centre = here * lag / (total + 1e-30)
     right = after * (lag + 1) / (total + after + 1e-30)
     left, centre, right = left * left, centre * centre, right * right
-    offset = 0.5 * (left - right) / tl.maximum(left - 2 * centre + right, 1e-6)
+    offset = 0.5 * (left - right) / tl.maximum(left - 2 * centre + right, _LEAST_BEND)
     depth = tl.sqrt(tl.maximum(centre + 0.25 * offset * (right - left), least * least))
     rank = tl.where(interior & (centre < left) & (centre <= right), depth + tl.load(bias + lag, lag < lags, 0), _NO_DIP)
     for n in tl.static_range(COUNT):

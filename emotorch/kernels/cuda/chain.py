@@ -5,9 +5,10 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+from emotorch.kernels.chain import IMPOSSIBLE, LEAST_EXPONENT
 from emotorch.kernels.cuda.launch import on_device_of
 
-_IMPOSSIBLE = tl.constexpr(-1e30)
+_IMPOSSIBLE, _LEAST_EXPONENT = tl.constexpr(IMPOSSIBLE), tl.constexpr(LEAST_EXPONENT)
 _TILE = 256  # states. The time to compile a gather grows with the square of its length
 
 
@@ -126,16 +127,16 @@ def _exponentiate(
         top = tl.maximum(top, tl.load(logits + (s * mixtures + m) * count + n, n < count, 0))
     for m in range(mixtures):
         place = logits + (s * mixtures + m) * count + n
-        share = tl.exp(tl.maximum(tl.load(place, n < count, 0) - top, -24.0))
+        share = tl.exp(tl.maximum(tl.load(place, n < count, 0) - top, _LEAST_EXPONENT))
         tl.store(place, share, n < count)
         total += share
     tl.store(tops + s * count + n, top, n < count)
     tl.store(totals + s * count + n, total, n < count)
 
 
-def exponentiate(logits: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def exponentiate(logits: Tensor) -> tuple[Tensor, Tensor]:
     states, mixtures, count = logits.shape
     top, total = (logits.new_empty(states, count) for _ in range(2))
     with on_device_of(logits):
         _exponentiate[triton.cdiv(count, 512), states](logits, top, total, mixtures, count, 512)
-    return logits, top, total
+    return top, total

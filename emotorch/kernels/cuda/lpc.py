@@ -5,9 +5,10 @@ import triton.language as tl
 from torch import Tensor
 
 from emotorch.kernels.cuda.launch import on_device_of
+from emotorch.kernels.lpc import FENCE, MAX_ITERATIONS
 
-_MAX_ITERATIONS = tl.constexpr(40)
-_FENCE = tl.constexpr(1.5)
+_MAX_ITERATIONS = tl.constexpr(MAX_ITERATIONS)
+_FENCE = tl.constexpr(FENCE)
 _FRAMES = 8
 
 

@@ -5,6 +5,9 @@ import triton.language as tl
 from torch import Tensor
 
 from emotorch.kernels.cuda.launch import on_device_of
+from emotorch.kernels.smo import LEAST_CURVATURE
+
+_LEAST_CURVATURE = tl.constexpr(LEAST_CURVATURE)
 
 
 @triton.jit(do_not_specialize=["problems", "width", "max_steps"])
@@ -33,7 +36,7 @@ def _solve(
         gap = tl.where(can_fall, tl.maximum(top - g, 0), 0)
         if tl.max(gap, 0) >= tolerance:
             row = tl.load(matrix + i * width + n, real, 0)
-            curvature = tl.maximum(tl.load(matrix + i * (width + 1)) + diagonal - 2 * row, 1e-12)
+            curvature = tl.maximum(tl.load(matrix + i * (width + 1)) + diagonal - 2 * row, _LEAST_CURVATURE)
             j = tl.argmax(gap * gap / curvature, 0)
             hi, lo = tl.load(upper + own + i), tl.load(lower + own + j)
             room_i, room_j = hi - tl.sum(tl.where(n == i, b, 0), 0), tl.sum(tl.where(n == j, b, 0), 0) - lo

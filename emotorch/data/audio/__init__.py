@@ -1,0 +1,1 @@
+"""Audio files to samples, and the search for copies among them."""

@@ -1,0 +1,1 @@
+"""Manifests, folder layouts and TextGrids."""

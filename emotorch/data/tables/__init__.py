@@ -1,0 +1,1 @@
+"""CorpusReader and writing CSV, xlsx and Parquet."""

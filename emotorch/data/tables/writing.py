@@ -1,0 +1,91 @@
+"""Writes tables as CSV or Parquet, atomically."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from emotorch.data.clips import Clip
+from emotorch.data.tables.sheets import FORMULA_START
+from emotorch.runtime.storage import atomic
+
+_ROW_GROUP_BYTES = 64 << 20
+
+
+def clip_columns(clips: Sequence[Clip]) -> list[str]:
+    """The columns that describe these clips: `file`, their times if any has them, and their fields."""
+    timed = any(clip.start is not None or clip.end is not None for clip in clips)
+    return [
+        "file",
+        *(("start", "end") if timed else ()),
+        *dict.fromkeys(name for clip in clips for name in clip.fields),
+    ]
+
+
+def describe(clips: Sequence[Clip], columns: Sequence[str], repeats: Sequence[int] | None = None) -> dict[str, Any]:
+    """Those columns for some clips, each clip repeated for as many rows as it has."""
+    table = {}
+    for name in columns:
+        values = [getattr(clip, name) if name in ("file", "start", "end") else clip.fields.get(name) for clip in clips]
+        table[name] = pa.array(values, pa.float64() if name in ("start", "end") else pa.string())
+    if repeats is None:
+        return table
+    rows = pa.array(np.repeat(np.arange(len(clips)), repeats))
+    return {name: column.take(rows) for name, column in table.items()}
+
+
+def _as_text(table: pa.Table) -> pa.Table:
+    """Puts an apostrophe before text that a spreadsheet would run as a formula."""
+    import pyarrow.compute as pc
+
+    def guard(text: Any) -> Any:
+        return pc.replace_substring_regex(text, f"^({FORMULA_START})", r"'\1")
+
+    textual = (pa.string(), pa.large_string())
+    columns = [guard(column) if column.type in textual else column for column in table.columns]
+    return pa.table(columns, names=guard(table.column_names).to_pylist())
+
+
+def _row_groups(tables: Iterable[pa.Table]) -> Iterable[pa.Table]:
+    held: list[pa.Table] = []
+    size = 0
+    for table in tables:
+        held.append(table)
+        size += table.nbytes
+        if size > _ROW_GROUP_BYTES:
+            yield pa.concat_tables(held)
+            held, size = [], 0
+    if held:
+        yield pa.concat_tables(held)
+
+
+def _writer(path: Path, suffix: str, schema: pa.Schema) -> Any:
+    if suffix == ".csv":
+        from pyarrow import csv
+
+        return csv.CSVWriter(str(path), schema)
+    from pyarrow import parquet
+
+    text = [field.name for field in schema if field.type == pa.string()]
+    return parquet.ParquetWriter(path, schema, use_dictionary=text, write_statistics=text, compression="none")
+
+
+def write_tables(output: Path, tables: Iterable[pa.Table]) -> None:
+    """Streams tables of one schema into one file, of the kind that its suffix names."""
+    suffix, writer = output.suffix.lower(), None
+    with atomic(output) as draft:
+        try:
+            for group in _row_groups(tables):
+                table = _as_text(group) if suffix == ".csv" else group
+                writer = writer or _writer(draft, suffix, table.schema)
+                writer.write_table(table)
+        finally:
+            if writer:
+                writer.close()
+
+
+def write_table(output: Path, columns: Mapping[str, Any]) -> None:
+    """Writes one table, given as its columns."""
+    write_tables(output, [pa.table(dict(columns))])

@@ -1,0 +1,1 @@
+"""Named contours of a batch. `table` lists them all."""

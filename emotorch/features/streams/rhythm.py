@@ -1,0 +1,46 @@
+"""Durations and rates, with one value a clip."""
+
+from torch.nn.functional import avg_pool1d, max_pool1d, pad
+
+from emotorch import functional as F
+from emotorch.features.streams.base import Source, Values, named
+from emotorch.features.streams.names import RUNS
+from emotorch.functional.framing import FRAME_RATE
+from emotorch.functional.runs import run_lengths, run_starts
+
+_SMOOTHING_FRAMES = 5  # of the amplitude, against the ripple of single periods
+_NUCLEUS_REACH = 6  # frames on either side in which a syllable's nucleus is the loudest
+_FAINTEST_NUCLEUS = 0.25  # of the clip's typical amplitude
+_LEAST_DISTANCE = 0.1  # between cepstra, so that a steady tone's frames per distance stay finite
+
+
+def runs(c: Source) -> Values:
+    """(B,) each, from (B, T) flags. They count frames, so no gradient flows."""
+    amplitude = c["amplitude"].detach() * c["speech"]
+    seconds = c["speech"].sum(-1).to(amplitude.dtype) / FRAME_RATE
+    per_second = 1 / seconds.clamp(min=1 / FRAME_RATE)
+
+    smooth = avg_pool1d(amplitude, kernel_size=_SMOOTHING_FRAMES, stride=1, padding=_SMOOTHING_FRAMES // 2)
+    loudest_nearby = max_pool1d(smooth, kernel_size=2 * _NUCLEUS_REACH + 1, stride=1, padding=_NUCLEUS_REACH)
+    nuclei = (smooth == loudest_nearby) & (smooth > _FAINTEST_NUCLEUS) & c["voiced"]
+
+    flags = c.stack(RUNS)
+    run_seconds = F.Statistics(run_lengths(flags).to(amplitude.dtype) / FRAME_RATE, run_starts(flags))
+    return {
+        "duration_s": seconds,
+        "syllable_rate": run_starts(nuclei).sum(-1) * per_second,
+        **named([f"{run}_share" for run in RUNS], flags.sum(-1) * per_second / FRAME_RATE),
+        **named([f"{run}_rate" for run in RUNS], run_seconds.count * per_second),
+        **named([f"{run}_run_mean_s" for run in RUNS], run_seconds.mean),
+        **named([f"{run}_run_std_s" for run in RUNS], run_seconds.std),
+    }
+
+
+def cepstral_pace(c: Source) -> Values:
+    """(B,) each, from the (B, T) distances between neighbouring frames of the speech."""
+    follows_speech = c["speech"] & pad(c["speech"], (1, -1))
+    distance = F.Statistics(c["mfcc_distance"], follows_speech).mean
+    return {
+        "mean_mfcc_distance": distance,
+        "frames_per_mfcc_distance": c["speech"].sum(-1) / distance.clamp(min=_LEAST_DISTANCE),
+    }

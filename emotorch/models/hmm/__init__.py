@@ -1,0 +1,1 @@
+"""The GMM-HMM: chains, mixtures, Baum-Welch and fine-tuning."""

@@ -1,0 +1,1 @@
+"""Feature selection, by sequential search and by information gain."""

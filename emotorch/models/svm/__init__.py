@@ -1,0 +1,1 @@
+"""The kernel SVM: its solver, its learnt metric, and its tuning."""

@@ -1,0 +1,1 @@
+"""From files to tables: loading, aligning, batching, jobs, the cache and Ray."""

@@ -1,0 +1,171 @@
+"""From clips to their features, on all cores or on a GPU, a part at a time."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple, Protocol
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from emotorch.data.audio.excerpts import Batch, Excerpt, chunks, load
+from emotorch.data.clips import Fault
+from emotorch.features.extractor import Extractor
+from emotorch.features.segments import Segments
+from emotorch.features.streams.contours import Contours
+from emotorch.features.streams.table import MEASURED
+from emotorch.functional.framing import FRAME_RATE, SAMPLE_RATE
+from emotorch.pipeline.handover import decoded_batches
+from emotorch.pipeline.loader import Loader
+from emotorch.runtime.threads import map_batches
+from emotorch.runtime.workers import parallel_map
+
+LONGEST_CLIP_HOURS = 3  # for features of a whole clip, whose contours are held at once
+
+
+class Computed(NamedTuple):
+    """Pieces in the order of their clips, each with its (D,) or (T, D) features, and the faults of the others."""
+
+    excerpts: list[Excerpt]
+    values: list[np.ndarray]
+    faults: list[Fault]
+
+
+class Transform(Protocol):
+    """A change to the audio before the extractor hears it."""
+
+    def apply(self, waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]: ...
+
+    def frames(self, frames: slice, *, origin: int) -> slice: ...
+
+
+@dataclass(frozen=True)
+class Job:
+    """What to compute from each excerpt.
+
+    Attributes:
+        extractor: works at 16 kHz.
+        segments: the syllables of each excerpt's `row`, for the sets that need them.
+        perturb: changes (B, N) waveforms and their lengths before the extractor sees them.
+    """
+
+    extractor: Extractor
+    loader: Loader
+    segments: Mapping[int, Segments] = field(default_factory=dict)
+    perturb: Transform | None = None
+
+    def _features(self, batch: Batch) -> list[np.ndarray]:
+        waveforms, lengths = batch.resampled(self.loader.device)
+        if self.perturb:
+            waveforms, lengths = self.perturb.apply(waveforms, lengths)
+        segments = Segments.join([self.segments[excerpt.row] for excerpt in batch.excerpts]) if self.segments else None
+        values = self.extractor(waveforms, lengths, segments).cpu().numpy()
+        if not self.extractor.per_frame:
+            return list(values)
+        counts = self.extractor.frame_lengths(lengths).tolist()
+        return [
+            row[:count][slice(*excerpt.keep)]
+            for row, count, excerpt in zip(values, counts, batch.excerpts, strict=True)
+        ]
+
+    def _features_that_fit(self, batch: Batch) -> list[np.ndarray]:
+        """A batch that exhausts the device is split and tried again."""
+        try:
+            return self._features(batch)
+        except torch.OutOfMemoryError:
+            if len(batch.excerpts) == 1:
+                raise MemoryError(
+                    f"{batch.excerpts[0].clip} alone does not fit on {self.loader.device}: use the CPU"
+                ) from None
+        halves = slice(len(batch.excerpts) // 2), slice(len(batch.excerpts) // 2, None)
+        parts = [Batch(batch.excerpts[half], batch.waveforms[half], batch.lengths[half], []) for half in halves]
+        return [values for part in parts for values in self._features_that_fit(part)]
+
+    def _chunk_streams(self, excerpt: Excerpt, chunk: Excerpt) -> dict[str, Tensor]:
+        """The measured streams of a long excerpt's chunk, without its overlap."""
+        batch = load([chunk], channel=self.loader.channel)
+        if batch.faults:
+            raise ValueError(batch.faults[0].cause)
+        waveforms, lengths = batch.resampled(self.loader.device)
+        keep = slice(*chunk.keep)
+        if self.perturb:
+            waveforms, lengths = self.perturb.apply(waveforms, lengths)
+            keep = self.perturb.frames(
+                keep, origin=(chunk.start - excerpt.start) * FRAME_RATE // excerpt.info.sample_rate
+            )
+        contours = self.extractor.contours(waveforms[:, : int(lengths[0])], None)
+        return {name: contours[name][:, keep].clone() for name in MEASURED}
+
+    @torch.inference_mode()
+    def _stitched(self, excerpt: Excerpt) -> Computed:
+        """Features of a long clip as a whole, from the joined contours of its chunks."""
+        try:
+            if excerpt.seconds > 3600 * LONGEST_CLIP_HOURS:
+                raise ValueError(
+                    f"one clip may last {LONGEST_CLIP_HOURS} hours: cut it with `start` and `end`, or take contours"
+                )
+            parts = map_batches(partial(self._chunk_streams, excerpt), list(chunks(excerpt)), self.loader.device)
+            joined = {name: torch.cat([part.pop(name) for part in parts], 1) for name in MEASURED}
+            values = self.extractor.view(Contours(joined, self.extractor.settings, self.segments.get(excerpt.row)))
+        except ValueError as error:
+            return Computed([], [], [Fault(str(excerpt.clip), str(error))])
+        return Computed([excerpt], [values[0].cpu().numpy()], [])
+
+    @torch.inference_mode()
+    def _compute(self, batch: Batch) -> Computed:
+        return Computed(batch.excerpts, self._features_that_fit(batch) if batch.excerpts else [], batch.faults)
+
+    def _on_cpu(self, batches: list[list[Excerpt]], workers: int) -> Iterator[Computed]:
+        """Each worker decodes its batch and computes it."""
+
+        def one(excerpts: list[Excerpt]) -> Computed:
+            if excerpts[0].is_long:
+                return self._stitched(excerpts[0])
+            return self._compute(load(excerpts, channel=self.loader.channel))
+
+        if workers > 1:  # loads the kernels once, for the workers to inherit
+            with torch.inference_mode():
+                self.extractor.contours(torch.arange(SAMPLE_RATE / 4).sin()[None], None)["f1_hz"]
+        return parallel_map(one, batches, workers=workers)
+
+    def _on_gpu(self, batches: list[list[Excerpt]], workers: int) -> Iterator[Computed]:
+        """The workers only decode."""
+        short = [excerpts for excerpts in batches if not excerpts[0].is_long]
+        with closing(decoded_batches(short, channel=self.loader.channel, workers=workers)) as decoded:
+            for excerpts in batches:
+                yield self._stitched(excerpts[0]) if excerpts[0].is_long else self._compute(next(decoded))
+
+    def run(self, parts: Sequence[Sequence[Excerpt]]) -> Iterator[Computed]:
+        """The features of each part of a `Loader.plan`."""
+        self.extractor.to(self.loader.device)
+        batches = [self.loader.batches(part) for part in parts]
+        done, total = 0.0, sum(excerpt.seconds for part in parts for excerpt in part)
+        if not parts:
+            return
+        workers = min(self.loader.workers_for(itertools.chain(*parts)), sum(map(len, batches)))
+        compute = self._on_cpu if self.loader.device.type == "cpu" else self._on_gpu
+        results = compute(list(itertools.chain(*batches)), workers)
+        for group in batches:
+            rows: list[tuple[Excerpt, np.ndarray]] = []
+            faults: list[Fault] = []
+            for batch, result in zip(group, results, strict=False):
+                rows += zip(result.excerpts, result.values, strict=True)
+                faults += result.faults
+                done += sum(excerpt.seconds for excerpt in batch)
+                if self.loader.progress:
+                    self.loader.progress(done, total)
+            rows.sort(key=lambda row: (row[0].row, row[0].start))
+            yield Computed([excerpt for excerpt, _ in rows], [values for _, values in rows], faults)
+        next(results, None)  # lets the workers go
+
+    def all(self, excerpts: Iterable[Excerpt]) -> Computed:
+        """The features of all the excerpts at once."""
+        whole = Computed([], [], [])
+        for part in self.run(self.loader.plan(excerpts)):
+            whole.excerpts.extend(part.excerpts)
+            whole.values.extend(part.values)
+            whole.faults.extend(part.faults)
+        return whole

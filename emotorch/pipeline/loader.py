@@ -1,0 +1,95 @@
+"""How audio is read, where it is analysed, and its division into parts and batches."""
+
+import itertools
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+import torch
+
+from emotorch.data.audio.copies import Fingerprint, fingerprints
+from emotorch.data.audio.excerpts import Excerpt, locate
+from emotorch.data.clips import Clip, Fault
+from emotorch.functional.framing import SAMPLE_RATE
+from emotorch.runtime.batching import CPU_BATCH_S, GPU_BATCH_S, buckets
+from emotorch.runtime.devices import choose_device
+from emotorch.runtime.workers import default_workers, parallel_map
+
+_PART_S = {"cpu": 1800, "cuda": 8 * GPU_BATCH_S}
+_PART_CLIPS = 20_000
+_GPU_BATCH_SAMPLES = 24_000_000  # as decoded, at any rate: 1,500 s at 16 kHz
+_FILES_A_TASK = 256
+_FILES_WORTH_WORKERS = 1000
+_SECONDS_WORTH_A_WORKER = 100
+
+Item = TypeVar("Item")
+Progress = Callable[[float, float], None]
+
+
+@dataclass
+class Loader:
+    """How audio is read and where it is analysed.
+
+    Attributes:
+        workers: processes; on the CPU they also compute, and for a GPU they decode.
+        channel: to read, counted from 0; None mixes all.
+        progress: is told the seconds of audio done and their total.
+    """
+
+    device: torch.device = field(default_factory=lambda: choose_device(None))
+    workers: int = field(default_factory=default_workers)
+    channel: int | None = None
+    progress: Progress | None = None
+
+    @staticmethod
+    def of(device: str | None, workers: int | None, channel: int | None) -> "Loader":
+        """From a user's options, any of which may be left open."""
+        if workers is not None and workers < 0:
+            raise ValueError(f"workers must be 0 or more, got {workers}")
+        return Loader(choose_device(device), default_workers() if workers is None else workers, channel)
+
+    def locate(self, clips: Sequence[Clip]) -> tuple[list[Excerpt], list[Fault]]:
+        """Reads every header, so that missing and unreadable files are known before any work."""
+        groups = _groups(list(enumerate(clips)))
+        workers = self.workers if len(clips) > _FILES_WORTH_WORKERS else 1
+        found = list(itertools.chain(*parallel_map(partial(locate, channel=self.channel), groups, workers=workers)))
+        return [x for x in found if isinstance(x, Excerpt)], [x for x in found if isinstance(x, Fault)]
+
+    def fingerprints(self, excerpts: Sequence[Excerpt]) -> list[Fingerprint | Fault]:
+        """Decodes every excerpt."""
+        take = partial(fingerprints, channel=self.channel)
+        return list(itertools.chain(*parallel_map(take, _groups(excerpts), workers=self.workers_for(excerpts, 10))))
+
+    def workers_for(self, excerpts: Iterable[Excerpt], ease: float = 1) -> int:
+        return min(self.workers, int(sum(excerpt.seconds for excerpt in excerpts) / _SECONDS_WORTH_A_WORKER / ease))
+
+    def plan(self, excerpts: Iterable[Excerpt]) -> list[list[Excerpt]]:
+        """Consecutive excerpts in parts: the unit within which they are sorted by length, and of saved work."""
+        parts: list[list[Excerpt]] = []
+        seconds = np.inf
+        for excerpt in excerpts:
+            if seconds > _PART_S[self.device.type] or len(parts[-1]) == _PART_CLIPS:
+                parts.append([])
+                seconds = 0
+            parts[-1].append(excerpt)
+            seconds += excerpt.seconds
+        return parts
+
+    def batches(self, part: Sequence[Excerpt]) -> list[list[Excerpt]]:
+        """A part's excerpts, bucketed by sample rate and length."""
+        batches = []
+        for rate in sorted({excerpt.info.sample_rate for excerpt in part}):
+            budget = (
+                CPU_BATCH_S * rate if self.device.type == "cpu" else _GPU_BATCH_SAMPLES * min(1, rate / SAMPLE_RATE)
+            )
+            alike = [excerpt for excerpt in part if excerpt.info.sample_rate == rate]
+            batches += [[excerpt] for excerpt in alike if excerpt.is_long]
+            alike = [excerpt for excerpt in alike if not excerpt.is_long]
+            batches += [[alike[n] for n in group] for group in buckets([p.stop - p.start for p in alike], budget)]
+        return batches
+
+
+def _groups(items: Sequence[Item]) -> list[Sequence[Item]]:
+    return [items[n : n + _FILES_A_TASK] for n in range(0, len(items), _FILES_A_TASK)]

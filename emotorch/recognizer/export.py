@@ -1,0 +1,45 @@
+"""A recogniser as a `torch.export` program, for any batch size and length."""
+
+import json
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import pad
+
+from emotorch.functional.framing import SAMPLE_RATE
+from emotorch.recognizer.module import Recognizer
+from emotorch.runtime.storage import atomic
+
+_EXAMPLE_ROWS, _EXAMPLE_SAMPLES = 3, 3 * SAMPLE_RATE + 77
+
+
+class _Program(nn.Module):
+    """Tracing takes every size to be 2 or more, and the front end counts in seconds. So two seconds are added to the
+    padding, which changes no row's result."""
+
+    def __init__(self, recognizer: Recognizer) -> None:
+        super().__init__()
+        self.recognizer = recognizer
+
+    def forward(self, waveforms: Tensor, lengths: Tensor) -> Tensor:
+        # The graph keeps no hand-written backward pass, so a gradient through it would be wrong.
+        return self.recognizer(pad(waveforms.detach(), (0, 2 * SAMPLE_RATE)), lengths)
+
+
+def export(recognizer: Recognizer, path: Path) -> None:
+    """Writes a program from (B, N) float32 waveforms at 16 kHz and (B,) int64 lengths to (B, K) log-probabilities."""
+    if recognizer.extractor.needs_segments:
+        raise ValueError(f"{recognizer.extractor.features} needs syllables' times, and a program takes only audio")
+    if recognizer.normalize != "none":
+        raise ValueError("a model trained with normalize=speaker needs speakers, and a program takes only audio")
+    device, any_size = recognizer.columns.device, torch.export.Dim.DYNAMIC
+    example = (
+        torch.zeros(_EXAMPLE_ROWS, _EXAMPLE_SAMPLES, device=device),
+        torch.full((_EXAMPLE_ROWS,), _EXAMPLE_SAMPLES, device=device),
+    )
+    program = torch.export.export(
+        _Program(recognizer), example, dynamic_shapes=({0: any_size, 1: any_size}, {0: any_size})
+    )
+    with atomic(path) as draft, draft.open("wb") as file:
+        torch.export.save(program, file, extra_files={"classes.json": json.dumps(recognizer.classes)})

@@ -1,0 +1,1 @@
+"""The machine: devices, precision, threads, workers, and safe writing."""

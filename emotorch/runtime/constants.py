@@ -1,0 +1,40 @@
+"""Windows, filters and other tables: worked out once in float64, and kept on each device in each dtype.
+
+They live here and not in buffers, so that `module.half()` cannot round them and functions need no module.
+"""
+
+import functools
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import torch
+from torch import Tensor
+
+
+def constant(build: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """Turns `build(*args)` into `get(like, *args)`, on the device and in the dtype of `like`."""
+
+    def placed(device: torch.device, dtype: torch.dtype, *args: Any) -> Tensor:
+        value = build(*args)
+        return value.to(device, dtype if value.is_floating_point() else None)
+
+    @functools.lru_cache(maxsize=64)
+    def cached(*key: Any) -> Tensor:
+        # Torch's modes belong to a thread. A new one has none, so no tracer's fake tensor can get into the cache.
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(placed, *key).result()
+
+    def fetch(*key: Any) -> Tensor:
+        return cached(*key)
+
+    # All that `torch.compiler.assume_constant_result` does, less the second that it takes to import the compiler.
+    fetch._dynamo_marked_constant = True  # type: ignore[attr-defined]
+    return lambda like, *args: fetch(like.device, like.dtype, *args)
+
+
+@constant
+def literal(values: tuple[Any, ...]) -> Tensor:
+    """`literal(like, values)` is a small table of numbers that is copied to the device only once."""
+    table = torch.tensor(values)
+    return torch.tensor(values, dtype=torch.float64) if table.is_floating_point() else table

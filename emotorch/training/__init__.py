@@ -1,0 +1,1 @@
+"""What a model is fitted on, and how: corpora, tasks, recipes and augmentation."""
