@@ -38,6 +38,26 @@ def praat(path: Path) -> None:
     sound.to_formant_burg(time_step=0.01)
 
 
+@functools.cache
+def _torchaudio_mfcc():
+    from torchaudio import transforms
+
+    mel = {"n_fft": 512, "win_length": 400, "hop_length": 160, "n_mels": 23, "center": False}
+    return transforms.MFCC(n_mfcc=13, log_mels=True, melkwargs=mel)
+
+
+def torchaudio_stages(x: torch.Tensor) -> dict[str, Callable[[], object]]:
+    """Its versions of the stages that we both have, on a (B, N) batch at 16 kHz."""
+    from torchaudio import functional, transforms
+
+    resampler = transforms.Resample(44100, 16000)
+    return {
+        "Resampling from 44.1 kHz": lambda: resampler(x),
+        "13 MFCCs": lambda: _torchaudio_mfcc()(x),
+        "Pitch": lambda: functional.detect_pitch_frequency(x, 16000, freq_low=50, freq_high=800),
+    }
+
+
 def numpy_reference(path: Path) -> np.ndarray:
     return reference.utterance59(soundfile.read(path)[0])
 

@@ -1,4 +1,4 @@
-"""Front-end speed beside openSMILE, Praat and the numpy reference, on the same cores and in one run.
+"""Front-end speed beside openSMILE, Praat, torchaudio and the numpy reference, on the same cores and in one run.
 
 Figures are seconds of audio a second. Imports and compilation are left out on both sides and listed apart;
 the time to start our worker processes is left in, and that of the peers' is not.
@@ -92,6 +92,21 @@ def stages(talk: np.ndarray, device: str, seconds: int) -> list[list[str]]:
     return rows
 
 
+def beside_torchaudio(talk: np.ndarray, seconds: int) -> list[list[str]]:
+    x, F = torch.from_numpy(np.resize(talk, (seconds // 3, 48000))), emotorch.functional
+    ours = {
+        "Resampling from 44.1 kHz": (lambda: F.resample(x, sample_rate=44100, target_rate=16000), 44100),
+        "13 MFCCs": (lambda: F.mfcc(F.mel_bands(F.spectrum(x))), 16000),
+        "Pitch": (lambda: F.pitch(x, sample_rate=16000), 16000),
+    }
+    rows = []
+    for name, peer in peers.torchaudio_stages(x).items():
+        stage, rate = ours[name]
+        audio, own = x.numel() / rate, common.seconds(stage, repeats=9)
+        rows.append([name, f"{audio / own:,.0f}", _ratio(audio, own, common.seconds(peer, repeats=9))])
+    return rows
+
+
 def one_clip(clip: Path) -> None:
     x, model, smile = soundfile.read(clip, dtype="float32")[0], emotorch.load("emodb"), peers.smile("eGeMAPSv02")
     work = {
@@ -153,6 +168,7 @@ def main() -> None:
                 resident(talk, "cpu", 300),
             )
             common.table("By stage, CPU", ["Stage", "Microseconds a frame"], stages(talk, "cpu", 39))
+            common.table("Beside torchaudio, CPU", ["Stage", "emotorch", "torchaudio"], beside_torchaudio(talk, 39))
             one_clip(clip)
         if args.only in (None, "start-up"):
             start_up(clip, Path(name))

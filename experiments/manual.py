@@ -1,4 +1,4 @@
-"""Rebuilds the generated parts of the manual: the list of columns, and the README's picture."""
+"""Rebuilds the generated parts of the manual: the lists of columns and streams, and the README's picture."""
 
 import tempfile
 from pathlib import Path
@@ -9,21 +9,41 @@ import soundfile
 import emotorch
 from emotorch.data import synthetic
 from emotorch.data.clips import Clip
+from emotorch.features.streams.table import SECTIONS
 from emotorch.recognizer.explanation import explain
 from emotorch.reports.explanation import explanation_figure
 from emotorch.reports.figures import save_figure
 
 DOCS = Path(__file__).parents[1] / "docs"
+STREAMS_INTRODUCTION = """\
+# Streams
+
+Every [feature set](features.md) is a view of these. The unit `ln` is a natural logarithm of magnitudes on the 16-bit
+scale, and `st` is semitones. A velocity is a central difference. `python -m experiments.manual` writes this page.
+"""
 
 
 def column_list() -> str:
     names = ("contours", "frame15", "utterance59", "extended", "multilevel")
-    rows = [f"{name},{c.name},{c.unit},{c.group}" for name in names for c in emotorch.Extractor(name).columns]
-    return "\n".join(["set,column,unit,group", *rows, ""])
+    rows = [f"{name},{c.name},{c.unit},{c.group},{c.level}" for name in names for c in emotorch.Extractor(name).columns]
+    return "\n".join(["set,column,unit,group,level", *rows, ""])
+
+
+def stream_list() -> str:
+    lines = [STREAMS_INTRODUCTION]
+    for section, rows in SECTIONS.items():
+        lines += [f"## {section}", "", "| Stream | Unit | Per | Definition |", "|---|---|---|---|"]
+        for row in rows:
+            names = [f"`{name}`" for name in row.members]
+            listed = ", ".join(names) if len(names) < 6 else f"{names[0]} to {names[-1]}"
+            lines.append(f"| {listed} | {row.unit} | {row.axis} | {row.definition} |")
+        lines.append("")
+    return "\n".join(lines)
 
 
 def main() -> None:
     (DOCS / "columns.csv").write_text(column_list(), "utf-8")
+    (DOCS / "streams.md").write_text(stream_list(), "utf-8")
     samples, _ = synthetic.sentence(np.random.default_rng(4), synthetic.EMOTIONS["happy"], pitch_hz=110)
     with tempfile.TemporaryDirectory() as folder:
         soundfile.write(path := f"{folder}/clip.wav", samples, 16000)

@@ -43,6 +43,7 @@ def test_links_lead_somewhere_and_the_list_of_columns_is_current():
         for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8")):
             assert (page.parent / target).exists(), (page.name, target)
     assert (ROOT / "docs" / "columns.csv").read_text("utf-8") == manual.column_list()
+    assert (ROOT / "docs" / "streams.md").read_text("utf-8") == manual.stream_list()
 
 
 def run_study(module, data, folder, monkeypatch):

@@ -7,11 +7,21 @@ long recording be analysed in chunks that agree where they meet.
 
 import torch
 from torch import Tensor
-from torch.nn.functional import avg_pool1d, max_pool1d, pad
+from torch.nn.functional import avg_pool2d, pad
 
 from emotorch.functional.framing import FRAME_RATE
 
 CONTEXT_S = 15
+
+
+def sliding_max(x: Tensor, reach: int) -> Tensor:
+    """(..., T) largest value within `reach` places on either side. torch's 1-d pools would fix T in an export."""
+    return pad(x, (reach, reach), value=-torch.inf).unfold(-1, 2 * reach + 1, 1).amax(-1)
+
+
+def sliding_mean(x: Tensor, reach: int) -> Tensor:
+    """(..., B, T) mean of the values within `reach` places on either side, with zeros beyond the ends."""
+    return avg_pool2d(x[..., None, :], kernel_size=(1, 2 * reach + 1), stride=1, padding=(0, reach))[..., 0, :]
 
 
 def by_second(x: Tensor, fill: float = 0.0) -> Tensor:
@@ -20,19 +30,20 @@ def by_second(x: Tensor, fill: float = 0.0) -> Tensor:
 
 
 def to_frames(x: Tensor, count: int) -> Tensor:
-    """(B, seconds) values repeated for each of (B, count) frames."""
-    return x[..., None].expand(-1, -1, FRAME_RATE).flatten(1)[:, :count]
+    """(B, seconds, ...) values repeated for each of (B, count, ...) frames."""
+    # By index: of a repeat that is then cut short, Inductor's CPU code in torch 2.14 leaves the last second unwritten.
+    return x.index_select(1, torch.arange(count, device=x.device) // FRAME_RATE)
 
 
 def sum_nearby(x: Tensor) -> Tensor:
     """(..., C, seconds) sums of per-second values over each second's context."""
-    return avg_pool1d(x, 2 * CONTEXT_S + 1, 1, CONTEXT_S) * (2 * CONTEXT_S + 1)
+    return sliding_mean(x, CONTEXT_S) * (2 * CONTEXT_S + 1)
 
 
 def nearby_max(x: Tensor, mask: Tensor) -> Tensor:
     """(B, T) largest masked value in each frame's context; -1e30 where there is none."""
     peaks = by_second(torch.where(mask, x, -1e30), -1e30).amax(-1)
-    return to_frames(max_pool1d(peaks, 2 * CONTEXT_S + 1, 1, CONTEXT_S), x.shape[-1])
+    return to_frames(sliding_max(peaks, CONTEXT_S), x.shape[-1])
 
 
 def nearby_mean(x: Tensor, weight: Tensor) -> Tensor:

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from emotorch.functional.context import by_second, nearby_max, sum_nearby
+from emotorch.functional.context import by_second, nearby_max, sum_nearby, to_frames
 from emotorch.functional.fourier import short_time_spectra
 from emotorch.functional.framing import FRAME_RATE, HOP, full_lengths, length_mask, zero_padding
 from emotorch.kernels.products import product
@@ -54,6 +54,6 @@ def wiener(waveform: Tensor, lengths: Tensor | None = None) -> Tensor:
 
     around = pad(power, (0, 0, 1, 1))
     smoothed = (around[:, :-2] + power + around[:, 2:]) / 3 + 1e-18
-    gain = (1 - noise.repeat_interleave(FRAME_RATE, 1)[:, :count] / smoothed).clamp(min=_GAIN_FLOOR)
+    gain = (1 - to_frames(noise, count) / smoothed).clamp(min=_GAIN_FLOOR)
     pieces = torch.fft.irfft(spectra * gain) * taper
     return zero_padding((pieces[:, :-1, HOP:] + pieces[:, 1:, :HOP]).flatten(1)[:, :size], lengths)

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn.functional import max_pool1d, pad
+from torch.nn.functional import pad
 
 from emotorch.functional.activity import zero_crossing_rate
-from emotorch.functional.context import nearby_max, nearby_mean, to_frames
+from emotorch.functional.context import nearby_max, nearby_mean, sliding_max, to_frames
 from emotorch.functional.filters import resample, resample_batch
 from emotorch.functional.framing import FRAME, HOP, SAMPLE_RATE, frame_count, frames, length_mask, window, zero_padding
 from emotorch.functional.smoothing import velocity
@@ -111,7 +111,7 @@ def _choose(octaves: Tensor, depth: Tensor, level: Tensor, crossings: Tensor, ma
         costs.unvoiced
         + costs.level * level
         + costs.faint * (-level - 2.5).clamp(min=0)
-        + costs.shoulder * (level - max_pool1d(level, 11, 1, 5))
+        + costs.shoulder * (level - sliding_max(level, 5))
         + costs.rise * velocity(level, mask).clamp(-1, 1)
         + costs.crossings * crossings
         + costs.masked * (costs.margin + floor - level).clamp(min=0)

@@ -7,24 +7,30 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from emotorch.functional.framing import SAMPLE_RATE
+from emotorch.functional.framing import HOP, SAMPLE_RATE
 from emotorch.recognizer.module import Recognizer
 from emotorch.runtime.storage import atomic
 
 _EXAMPLE_ROWS, _EXAMPLE_SAMPLES = 3, 3 * SAMPLE_RATE + 77
 
+# A trace holds for the widths that take the example's path through torch's own code, which asks whether a size is 1 and
+# whether it fills whole blocks. So each batch is padded to a width for which both answers are always no: over a second,
+# in steps of ten frames, plus a remainder that leaves samples and frames alike out of step with every block.
+_LEAST_PADDING, _WIDTH_STEP, _WIDTH_REMAINDER = SAMPLE_RATE, 10 * HOP, 81
+
 
 class _Program(nn.Module):
-    """Tracing takes every size to be 2 or more, and the front end counts in seconds. So two seconds are added to the
-    padding, which changes no row's result."""
+    """The recogniser on a padded batch. Padding changes no row's result."""
 
     def __init__(self, recognizer: Recognizer) -> None:
         super().__init__()
         self.recognizer = recognizer
 
     def forward(self, waveforms: Tensor, lengths: Tensor) -> Tensor:
+        samples = waveforms.shape[1]
+        width = (samples // _WIDTH_STEP + 1) * _WIDTH_STEP + _LEAST_PADDING + _WIDTH_REMAINDER
         # The graph keeps no hand-written backward pass, so a gradient through it would be wrong.
-        return self.recognizer(pad(waveforms.detach(), (0, 2 * SAMPLE_RATE)), lengths)
+        return self.recognizer(pad(waveforms.detach(), (0, width - samples)), lengths)
 
 
 def export(recognizer: Recognizer, path: Path) -> None:

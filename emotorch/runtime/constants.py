@@ -25,12 +25,17 @@ def constant(build: Callable[..., Tensor]) -> Callable[..., Tensor]:
         with ThreadPoolExecutor(1) as thread:
             return thread.submit(placed, *key).result()
 
-    def fetch(*key: Any) -> Tensor:
+    def fetch(*key: Any) -> Tensor:  # the compiler would look through `cached` itself
         return cached(*key)
 
-    # All that `torch.compiler.assume_constant_result` does, less the second that it takes to import the compiler.
-    fetch._dynamo_marked_constant = True  # type: ignore[attr-defined]
-    return lambda like, *args: fetch(like.device, like.dtype, *args)
+    def get(like: Tensor, *args: Any) -> Tensor:
+        if torch.compiler.is_dynamo_compiling():
+            from emotorch.runtime.graph_constants import in_graph
+
+            return in_graph(fetch, like.device, like.dtype, *args)
+        return cached(like.device, like.dtype, *args)
+
+    return get
 
 
 @constant

@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any, TypeVar, cast
 
 import torch
@@ -40,7 +40,7 @@ def full_precision(device: torch.device) -> Iterator[None]:
     for setting, _ in reduced:
         setting.fp32_precision = "ieee"
     try:
-        with torch.autocast(device.type, enabled=False):
+        with nullcontext() if torch.compiler.is_exporting() else torch.autocast(device.type, enabled=False):
             yield
     finally:
         for setting, before in reduced:

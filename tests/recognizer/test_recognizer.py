@@ -14,6 +14,8 @@ import emotorch
 from emotorch import functional as F
 from emotorch.data import synthetic
 from emotorch.features import settings
+from emotorch.features.sets.columns import stream_column
+from emotorch.features.sets.table import SETS
 from emotorch.recognizer import explanation, migration, saving
 from emotorch.recognizer.pauses import stretches
 from tests.helpers import PLAIN_HMM, SVM59, edited, outside, ragged, read_csv, real_clips, speech, write
@@ -129,6 +131,18 @@ def test_an_older_model_loads_onto_new_features_only_through_a_step(trained, mon
         emotorch.load(run)
     monkeypatch.setitem(migration.FRONT_END_STEPS, version, lambda description, _: description | {"about": "migrated"})
     assert emotorch.load(run).about == "migrated"
+
+
+@BOTH
+def test_a_model_outlives_the_growth_of_its_feature_set(overrides, trained, monkeypatch):
+    run, x = trained(*overrides), speech()[None]
+    before = emotorch.load(run)
+    name, (old,) = before.extractor.features, before.extractor.sets
+    new = stream_column("periodicity" if old.per_frame else "duration_s", "new")
+    monkeypatch.setitem(SETS, name, lambda _: type(old)([new, *old.columns]))
+    after = emotorch.load(run)
+    assert len(after.extractor.names) == len(before.extractor.names) + 1
+    torch.testing.assert_close(after(x), before(x))
 
 
 @BOTH

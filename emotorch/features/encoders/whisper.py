@@ -5,10 +5,11 @@ from collections.abc import Iterator
 
 import torch
 from torch import Tensor
-from torch.nn.functional import gelu, max_pool1d, pad
+from torch.nn.functional import gelu, pad
 
 from emotorch.features.encoders.base import Encoder, pretrained
 from emotorch.features.streams.contours import Contours
+from emotorch.functional.context import sliding_max
 from emotorch.functional.fourier import short_time_spectra
 from emotorch.functional.framing import FRAME, HOP, length_mask
 from emotorch.functional.mel import FULL_SCALE
@@ -47,7 +48,7 @@ class Whisper(Encoder):
 
     def spectrogram(self, contours: Contours) -> tuple[Tensor, Tensor]:
         """(B, bands, T) of the speech at a fixed level, moved to the start of its row, and its (B, T) mask."""
-        near_speech = max_pool1d(contours["speech"].float(), kernel_size=2 * _MARGIN + 1, stride=1, padding=_MARGIN)
+        near_speech = sliding_max(contours["speech"].float(), _MARGIN)
         heard = near_speech.bool() & contours["valid"]
         index = (heard.int().argmax(-1, keepdim=True) + frame_index(heard)).clamp(max=heard.shape[-1] - 1)
         mask = length_mask(heard.sum(-1).clamp(min=1), heard.shape[-1])

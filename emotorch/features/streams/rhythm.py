@@ -1,14 +1,15 @@
 """Durations and rates, with one value a clip."""
 
-from torch.nn.functional import avg_pool1d, max_pool1d, pad
+from torch.nn.functional import pad
 
 from emotorch import functional as F
 from emotorch.features.streams.base import Source, Values, named
 from emotorch.features.streams.names import RUNS
+from emotorch.functional.context import sliding_max, sliding_mean
 from emotorch.functional.framing import FRAME_RATE
 from emotorch.functional.runs import run_lengths, run_starts
 
-_SMOOTHING_FRAMES = 5  # of the amplitude, against the ripple of single periods
+_SMOOTHING_REACH = 2  # frames on either side that the amplitude is averaged over, against the ripple of single periods
 _NUCLEUS_REACH = 6  # frames on either side in which a syllable's nucleus is the loudest
 _FAINTEST_NUCLEUS = 0.25  # of the clip's typical amplitude
 _LEAST_DISTANCE = 0.1  # between cepstra, so that a steady tone's frames per distance stay finite
@@ -20,8 +21,8 @@ def runs(c: Source) -> Values:
     seconds = c["speech"].sum(-1).to(amplitude.dtype) / FRAME_RATE
     per_second = 1 / seconds.clamp(min=1 / FRAME_RATE)
 
-    smooth = avg_pool1d(amplitude, kernel_size=_SMOOTHING_FRAMES, stride=1, padding=_SMOOTHING_FRAMES // 2)
-    loudest_nearby = max_pool1d(smooth, kernel_size=2 * _NUCLEUS_REACH + 1, stride=1, padding=_NUCLEUS_REACH)
+    smooth = sliding_mean(amplitude, _SMOOTHING_REACH)
+    loudest_nearby = sliding_max(smooth, _NUCLEUS_REACH)
     nuclei = (smooth == loudest_nearby) & (smooth > _FAINTEST_NUCLEUS) & c["voiced"]
 
     flags = c.stack(RUNS)

@@ -6,8 +6,9 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import logsigmoid, max_pool1d, pad
+from torch.nn.functional import logsigmoid, pad
 
+from emotorch.functional.context import sliding_max
 from emotorch.functional.framing import full_lengths, length_mask
 from emotorch.functional.runs import span
 from emotorch.kernels.chain import IMPOSSIBLE
@@ -68,12 +69,12 @@ class HMM(Model):
         if self.quiet:
             level = x[..., 0].detach().masked_fill(~mask, IMPOSSIBLE)
             level = level - level.amax(-1, keepdim=True)
-            loudest_nearby = max_pool1d(level, kernel_size=2 * _MARGIN + 1, stride=1, padding=_MARGIN)
+            loudest_nearby = sliding_max(level, _MARGIN)
             mask = span((loudest_nearby > -_LOUD) & (level > -_DEAD))
         first, kept = mask.int().argmax(-1, keepdim=True), mask.sum(-1, keepdim=True)
         lengths = kept.clamp(min=self.states)
         index = first + torch.arange(torch.sym_max(x.shape[1], self.states), device=x.device) * kept // lengths
-        return x.take_along_dim(index.clamp(max=x.shape[1] - 1)[..., None], 1), lengths[:, 0]
+        return x.gather(1, index.clamp(max=x.shape[1] - 1)[..., None].expand(-1, -1, x.shape[2])), lengths[:, 0]
 
     def standardised(self, x: Tensor) -> Tensor:
         """(D, T, B) from prepared (B, T, D) frames."""
@@ -101,7 +102,7 @@ class HMM(Model):
         expansion, shape = expand(z.flatten(1), full=self.full), z.shape[1:]
         speech = log_density(self.speech.coefficients(), expansion).view(self.classes, self.states, *shape)
         silence = log_density(self.silence.coefficients(), expansion).view(self.quiet, *shape)
-        stay = self.stay.T.repeat_interleave(lengths.shape[0], 1)
+        stay = self.stay.T[..., None].expand(-1, -1, lengths.shape[0]).flatten(1)
         return self.chains(
             speech.permute(1, 2, 0, 3).flatten(2),
             silence.repeat(1, 1, self.classes),

@@ -1,3 +1,5 @@
+import hashlib
+import json
 import shutil
 
 import pytest
@@ -6,6 +8,7 @@ import torch
 from transformers import Wav2Vec2Config, Wav2Vec2Model, WhisperConfig, WhisperFeatureExtractor, WhisperModel
 
 import emotorch
+from emotorch.runtime.storage import fingerprint
 from tests.helpers import metrics_of, ragged, speech
 
 
@@ -82,6 +85,26 @@ def test_a_model_knows_its_encoder_by_its_weights(encoder, trained, tmp_path):
     tuned = changed(encoder, tmp_path / "tuned", lambda weights: weights["encoder.conv1.bias"].add_(0.01))
     with pytest.raises(ValueError, match="other weights"):
         emotorch.load(run, encoder=tuned)
+
+
+def test_a_model_of_format_1_finds_its_encoders_columns(encoder, trained, tmp_path):
+    run = trained("features=extended+whisper", f"frontend.encoder={encoder}", "protocol.folds=2")
+    folder, model = shutil.copytree(run / "model", tmp_path / "old"), emotorch.load(run)
+    weights = safetensors.torch.save(
+        safetensors.torch.load_file(folder / "weights.safetensors") | {"columns": model.columns}
+    )
+    old = json.loads((folder / "model.json").read_text())
+    del old["columns"], old["encoder_sha256"]
+    old |= {
+        "format": 1,
+        "column_names": fingerprint(model.extractor.names),
+        "weights_sha256": hashlib.sha256(weights).hexdigest(),
+    }
+    (folder / "model.json").write_text(json.dumps(old))
+    (folder / "weights.safetensors").write_bytes(weights)
+    assert emotorch.load(folder).column_names == model.column_names
+    with pytest.raises(ValueError, match="needs its encoder"):
+        emotorch.load(folder, encoder=str(tmp_path))
 
 
 def test_layers_may_return_tuples_as_in_early_transformers_5_and_half_changes_nothing(encoder):
