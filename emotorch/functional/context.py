@@ -31,8 +31,9 @@ def by_second(x: Tensor, fill: float = 0.0) -> Tensor:
 
 def to_frames(x: Tensor, count: int) -> Tensor:
     """(B, seconds, ...) values repeated for each of (B, count, ...) frames."""
-    # By index: of a repeat that is then cut short, Inductor's CPU code in torch 2.14 leaves the last second unwritten.
-    return x.index_select(1, torch.arange(count, device=x.device) // FRAME_RATE)
+    # Seconds are counted, not found by a division or a repeat: Inductor's CPU code in torch 2.14 miscompiles both.
+    starts_second = torch.arange(count, device=x.device) % FRAME_RATE == 0
+    return x.index_select(1, starts_second.cumsum(0) - 1)
 
 
 def sum_nearby(x: Tensor) -> Tensor:
