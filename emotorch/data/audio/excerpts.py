@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from emotorch.data.audio import files
+from emotorch.data.audio.channels import Mix, choose_mix
 from emotorch.data.clips import Clip, Fault
 from emotorch.functional.context import CONTEXT_S
 from emotorch.functional.filters import resample_batch
@@ -20,6 +21,7 @@ SHORTEST_S = 0.06
 CHUNK_S = 360
 
 _OVERLAP_S = 3 * (CONTEXT_S + 1)  # the level sets the voicing, which sets the voice's range, which sets the ceiling
+_PROBES, _PROBE_S = 40, 12  # seconds of each, over all its channels
 _OVERRUN_S = 0.05  # an `end` that was rounded up is not an error
 
 
@@ -29,6 +31,7 @@ class Excerpt(NamedTuple):
     Attributes:
         row: the clip's place in its job.
         whole: whether it is the entire clip and not one chunk.
+        mix: of a long clip's channels, which all its chunks share.
     """
 
     row: int
@@ -38,6 +41,7 @@ class Excerpt(NamedTuple):
     stop: int
     keep: tuple[int, int | None] = (0, None)
     whole: bool = True
+    mix: Mix | None = None
 
     @property
     def start_s(self) -> float:
@@ -73,12 +77,22 @@ def chunks(excerpt: Excerpt) -> Iterator[Excerpt]:
 
 def read(excerpt: Excerpt, channel: int | None) -> np.ndarray:
     """(N,) samples at the file's rate. Raises ValueError with the cause if they are of no use."""
-    samples = files.read(excerpt.clip.path, excerpt.info, excerpt.start, excerpt.stop, channel=channel)
+    mix = excerpt.mix if channel is None else (channel,)
+    samples = files.read(excerpt.clip.path, excerpt.info, excerpt.start, excerpt.stop, mix=mix)
     if len(samples) < SHORTEST_S * excerpt.info.sample_rate / 2:
         raise ValueError("truncated or damaged: too little could be decoded")
     if excerpt.whole and files.is_silent(samples, excerpt.info):
         raise ValueError("silent")
     return samples
+
+
+def _mix_of(excerpt: Excerpt) -> Mix:
+    """For a long clip as a whole, from stretches that are spread evenly over it."""
+    size = _PROBE_S * excerpt.info.sample_rate // excerpt.info.channels
+    starts = np.linspace(excerpt.start, excerpt.stop - size, _PROBES).astype(int).tolist()
+    samples = np.vstack([files.read_channels(excerpt.clip.path, excerpt.info, start, start + size) for start in starts])
+    files.check_range(samples)
+    return choose_mix(samples, excerpt.info.sample_rate)
 
 
 def _locate(row: int, clip: Clip, info: files.Info, channel: int | None) -> Excerpt:
@@ -93,6 +107,8 @@ def _locate(row: int, clip: Clip, info: files.Info, channel: int | None) -> Exce
         raise ValueError(
             f"too short: {1000 * excerpt.seconds:.0f} ms, and at least {1000 * SHORTEST_S:.0f} ms are needed"
         )
+    if excerpt.is_long and channel is None and info.channels > 1:
+        excerpt = excerpt._replace(mix=_mix_of(excerpt))
     if excerpt.is_long and all(files.is_silent(read(part, channel), info) for part in chunks(excerpt)):
         raise ValueError("silent")
     return excerpt

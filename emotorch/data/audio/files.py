@@ -9,6 +9,7 @@ import numpy as np
 import soundfile
 
 from emotorch.data.audio import containers
+from emotorch.data.audio.channels import Mix, choose_mix, mixed
 from emotorch.functional.framing import HIGHEST_RATE, LOWEST_RATE
 
 SUFFIXES = frozenset(
@@ -115,32 +116,32 @@ def _read_sndfile(path: str, info: Info, start: int, stop: int) -> np.ndarray:
     return samples * np.float32(1 / 32768) if dtype == "int16" else samples
 
 
-def _mix(channels: np.ndarray) -> np.ndarray:
-    """The mean of the (N, C) channels that carry sound, turning over any that oppose the loudest."""
-    centred = channels - np.ones(len(channels), np.float32) @ channels / len(channels)
-    products = centred.T @ centred
-    power = products.diagonal()
-    opposed = products[power.argmax()] < -0.3 * np.sqrt(np.abs(power * power.max()))
-    live = max(1, int((power > 1e-4 * power.max()).sum()))
-    mixed: np.ndarray = channels @ (np.where(opposed, -1, 1) / live).astype(np.float32)
-    return mixed
-
-
-def read(path: str, info: Info, start: int, stop: int, *, channel: int | None = None) -> np.ndarray:
-    """(N,) samples `start` to `stop` at the file's own rate: one channel, counted from 0, or a mix of all."""
-    if channel is not None and not 0 <= channel < info.channels:
-        raise ValueError(f"there is no channel {channel}: the file has {info.channels}, counted from 0")
+def read_channels(path: str, info: Info, start: int, stop: int) -> np.ndarray:
+    """(N, C) samples `start` to `stop` at the file's own rate."""
     samples = containers.read(path, start, stop) if info.ffmpeg else _read_sndfile(path, info, start, stop)
-    if channel is not None:
-        samples = samples[:, channel : channel + 1]
     if not len(samples):
         raise ValueError("truncated or damaged: nothing could be decoded")
+    return samples
+
+
+def check_range(samples: np.ndarray) -> None:
     peak = max(samples.max(), -samples.min())
     if not np.isfinite(peak):
         raise ValueError("holds NaN or infinite samples")
     if peak > 2**16:
         raise ValueError(f"holds samples of {peak:.3g}, where full scale is 1")
-    return np.ascontiguousarray(samples[:, 0]) if samples.shape[1] == 1 else _mix(samples)
+
+
+def read(path: str, info: Info, start: int, stop: int, *, mix: Mix | None = None) -> np.ndarray:
+    """(N,) sum of the channels in `mix`, counted from 0. By default they are chosen from these samples."""
+    if mix is not None and not all(0 <= channel < info.channels for channel in mix):
+        raise ValueError(f"there is no channel {mix[-1]}: the file has {info.channels}, counted from 0")
+    samples = read_channels(path, info, start, stop)
+    if mix is None and samples.shape[1] > 1:
+        check_range(samples)
+        mix = choose_mix(samples, info.sample_rate)
+    check_range(mono := mixed(samples, mix or (0,)))
+    return mono
 
 
 def is_silent(samples: np.ndarray, info: Info) -> bool:
