@@ -17,10 +17,22 @@ import torch
 import emotorch
 from benchmarks import common, inputs, peers, reference
 from emotorch.features.settings import FrontEnd
-from emotorch.features.streams.contours import Contours
+from emotorch.features.streams.contours import Contours, SpeechContours
 from emotorch.features.streams.signal import Signal
+from emotorch.functional.anchoring import anchor
 
-_STAGES = ("clean", "energy", "crossings", "activity", "raw_pitch", "pitch", "spectra", "bands", "formants")
+_STAGES = (
+    "clean",
+    "energy",
+    "crossings",
+    "activity",
+    "spectra",
+    "bands",
+    "raw_pitch",
+    "pitch",
+    "speech_probability",
+    "formants",
+)
 
 
 def _ratio(seconds: float, ours: float, theirs: float) -> str:
@@ -85,7 +97,9 @@ def stages(talk: np.ndarray, device: str, seconds: int) -> list[list[str]]:
     signal, rows = Signal(x, torch.full((len(x),), 48000, device=device), FrontEnd()), []
     work = {name: lambda name=name: getattr(Signal, name).compute(signal) for name in _STAGES}
     extractor = emotorch.Extractor("utterance59")
-    work["statistics of `utterance59`"] = lambda: extractor.view(Contours(signal, signal.settings))
+    work["anchoring"] = lambda: anchor(x, signal.lengths, signal.valid)
+    work["statistics of `utterance59`"] = lambda: extractor.sets[0](SpeechContours(Contours(signal, signal.settings)))
+    work["hnr_db, for `extended`"] = lambda: emotorch.functional.harmonic_ratio(x, signal.pitch.hz)
     work["wiener, when asked for"] = lambda: emotorch.functional.wiener(x)
     for name, stage in work.items():
         rows.append([name, f"{1e4 * common.seconds(stage, repeats=9) / seconds:.3g}"])

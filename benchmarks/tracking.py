@@ -1,9 +1,11 @@
-"""Pitch and formant accuracy beside Praat, on the same files.
+"""Pitch beside SwiftF0 and Praat in each of `conditions.py`, and formants beside Praat, on the same samples.
 
-F0 frame error is the share of frames with the wrong voicing or more than 20 % off. Each row of truth is
-compared with the nearest frame. Praat runs `to_pitch_ac` (10 ms, 60 to 500 Hz) and `to_formant_burg`.
+F0 frame error is the share of frames with the wrong voicing or more than 20 % off. Each row of truth is compared with
+the nearest frame. The peers are told the voices' range, 60 to 500 Hz, and emotorch is not. Praat runs `to_pitch_ac`
+every 10 ms and `to_formant_burg`. SwiftF0 is voiced from a confidence of 0.5.
 """
 
+import functools
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -12,15 +14,26 @@ import pandas as pd
 import parselmouth
 import soundfile
 import torch
-from scipy.signal import butter, sosfiltfilt
+from swift_f0 import SwiftF0
 
 from benchmarks import common
+from benchmarks.conditions import RATE, Conditions, read
 from emotorch import Extractor
 from emotorch import functional as F
 
 Track = Callable[[np.ndarray, int, np.ndarray], np.ndarray]
 
-CONDITIONS = ("clean", "white noise, 10 dB", "babble, 10 dB", "telephone band")
+CONDITIONS = {
+    "Clean": Conditions.clean,
+    "White noise, 0 dB": Conditions.white_noise,
+    "Everyday sounds, 5 dB": Conditions.everyday_sounds,
+    "Babble, 10 dB": Conditions.babble,
+    "Hum, 15 dB": Conditions.hum,
+    "Room, 0.5 s": Conditions.room,
+    "Telephone": Conditions.telephone,
+    "Loud knock": Conditions.knock,
+}
+HALVES = {"all": slice(None), "development": slice(0, None, 2), "untouched": slice(1, None, 2)}
 
 
 def _nearest(times: np.ndarray, first: float, count: int) -> np.ndarray:
@@ -44,36 +57,29 @@ def praat_pitch(x: np.ndarray, rate: int, times: np.ndarray) -> np.ndarray:
     return pitch.selected_array["frequency"][_nearest(times, pitch.x1, pitch.nx), None]
 
 
+_swift = functools.cache(SwiftF0)
+
+
+def swift_pitch(x: np.ndarray, rate: int, times: np.ndarray) -> np.ndarray:
+    found = _swift().detect((x / max(1, np.abs(x).max())).astype(np.float32), rate, fmin=60, fmax=500)
+    nearest = np.interp(times, found.timestamps, np.arange(len(found.timestamps))).round().astype(int)
+    return (found.pitch_hz * (found.confidence >= 0.5))[nearest, None]
+
+
 def praat_formants(x: np.ndarray, rate: int, times: np.ndarray) -> np.ndarray:
     formant = parselmouth.Sound(x, rate).to_formant_burg()
     return np.nan_to_num([[formant.get_value_at_time(k, time) for k in (1, 2, 3)] for time in times])
 
 
-def _degraded(x: np.ndarray, rate: int, condition: str, talk: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    if condition == "clean":
-        return x
-    if condition == "telephone band":
-        return sosfiltfilt(butter(4, [300, 3400], "band", fs=rate, output="sos"), x).copy()
-    if "babble" in condition:
-        noise = sum(talk[start : start + len(x)] for start in rng.integers(len(talk) - len(x), size=8))
-    else:
-        noise = rng.normal(size=len(x))
-    return x + noise * x.std() / noise.std() / 10**0.5
-
-
-def pitch_errors(data: Path, name: str, condition: str, tracks: list[Track], *, every: int = 1) -> np.ndarray:
-    """Each tracker's F0 frame error in percent. Babble is eight streams of EmoDB."""
-    rng, wrong = np.random.default_rng(0), []
-    talk = np.zeros(0)
-    if "babble" in condition:
-        talk = np.concatenate(
-            [soundfile.read(path)[0] for path in sorted(common.corpus(data, "emodb").rglob("*.wav"))[::4]]
+def pitch_errors(data: Path, name: str, condition: str, tracks: list[Track], *, files: slice) -> np.ndarray:
+    """Each tracker's F0 frame error in percent."""
+    conditions, wrong = Conditions(data), []
+    for path in sorted(common.corpus(data, f"pitch/{name}").glob("*.flac"))[files]:
+        x, (times, truth) = (
+            CONDITIONS[condition](conditions, read(path)),
+            pd.read_csv(path.with_suffix(".csv")).to_numpy().T,
         )
-        talk = F.resample(torch.tensor(talk)[None], sample_rate=16000, target_rate=20000)[0].numpy()
-    for path in sorted(common.corpus(data, f"pitch/{name}").glob("*.flac"))[::every]:
-        (x, rate), (times, truth) = soundfile.read(path), pd.read_csv(path.with_suffix(".csv")).to_numpy().T
-        x = _degraded(x, rate, condition, talk, rng)
-        wrong.append([np.abs(track(x, rate, times)[:, 0] - truth) > 0.2 * truth for track in tracks])
+        wrong.append([np.abs(track(x, RATE, times)[:, 0] - truth) > 0.2 * truth for track in tracks])
     return 100 * np.concatenate(wrong, 1).mean(1)
 
 
@@ -93,14 +99,22 @@ def _cells(errors: np.ndarray, digits: int) -> list[str]:
 
 
 def main() -> None:
-    data, header = common.parser(__doc__).parse_args().data, ["emotorch", "Praat", "Ratio", "`paper` preset"]
-    tracks = [ours(["pitch_hz"]), praat_pitch, ours(["pitch_hz"], "paper")]
-    rows = [
-        [name, condition, *_cells(pitch_errors(data, name, condition, tracks), 2)]
+    parser = common.parser(__doc__)
+    parser.add_argument("--half", choices=list(HALVES), default="all", help="of the pitch sets' files")
+    args, tracks = parser.parse_args(), [ours(["pitch_hz"]), swift_pitch, praat_pitch]
+    data, header = args.data, ["emotorch", "Praat", "Ratio", "`paper` preset"]
+    rows = {
+        condition: np.hstack(
+            [pitch_errors(data, name, condition, tracks, files=HALVES[args.half]) for name in ("fda", "keele")]
+        )
         for condition in CONDITIONS
-        for name in ("fda", "keele")
-    ]
-    common.table("F0 frame error, %", ["Set", "Condition", *header], rows)
+    }
+    rows["Mean"] = np.mean(list(rows.values()), 0)
+    common.table(
+        "F0 frame error, %",
+        ["Condition", "FDA: emotorch", "SwiftF0", "Praat", "Keele: emotorch", "SwiftF0", "Praat"],
+        [[condition, *(f"{error:.1f}" for error in errors)] for condition, errors in rows.items()],
+    )
     names = ["f1_hz", "f2_hz", "f3_hz"]
     errors = formant_errors(data, [ours(names), praat_formants, ours(names, "paper")])
     common.table(

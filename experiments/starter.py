@@ -27,8 +27,8 @@ SHARED = {
 CARD = """\
 # The starter model `emodb`
 
-An SVM on the `extended` features, trained with the defaults. `python -m experiments.starter EMODB RAVDESS`
-rebuilds it and this card.
+An SVM on the `extended` features, trained with `augment=3`, which keeps it under 5 MB.
+`python -m experiments.starter EMODB RAVDESS` rebuilds it and this card.
 
 ## Data and credit
 
@@ -63,7 +63,7 @@ def main() -> None:
     parser.add_argument("ravdess", type=Path)
     args, target = parser.parse_args(), STARTERS / "emodb"
     with tempfile.TemporaryDirectory() as run:
-        if command(["train", args.emodb, f"output={run}", "device=cpu"]):
+        if command(["train", args.emodb, f"output={run}", "device=cpu", "augment=3"]):
             raise SystemExit(1)
         own = json.loads(Path(run, "metrics.json").read_text())
         shutil.copytree(Path(run, "model"), target, dirs_exist_ok=True)

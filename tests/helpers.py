@@ -38,6 +38,16 @@ def vowel(pitch_hz, seconds=0.5, formants=(600, 1300, 2500, 3400, 4400)):
     return 0.1 * torch.tensor(samples, dtype=torch.float32)
 
 
+def tone(hz, seconds):
+    return 0.1 * torch.sin(2 * np.pi * hz * torch.arange(int(16000 * seconds), dtype=torch.float64) / 16000).float()
+
+
+def hum(samples, mains_hz=50):
+    """At unit power."""
+    x = sum(tone(k * mains_hz, samples / 16000 + 1)[:samples] / k for k in range(1, 8))
+    return x / x.std()
+
+
 def ragged(clips, padding=None):
     """A batch padded with loud noise, or with one value, and its lengths."""
     lengths = torch.tensor([len(clip) for clip in clips])

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from benchmarks.reference import signal
+from benchmarks.reference import networks, signal
 from benchmarks.reference.formants import formants
 from benchmarks.reference.pitch import greedy_pitch, path_pitch
 
@@ -23,10 +23,11 @@ class Settings(NamedTuple):
     denoise: bool
     smoothing: int
     relative_level: bool
+    detect_speech: bool
 
 
-DEFAULT = Settings(False, (50, 800), None, 12, False, 3, True)
-PAPER = Settings(True, (50, 500), 8000, 18, True, 7, False)
+DEFAULT = Settings(False, (50, 800), None, 12, False, 3, True, True)
+PAPER = Settings(True, (50, 500), 8000, 18, True, 7, False, False)
 
 
 def _around(x: np.ndarray, mask: np.ndarray, width: int) -> np.ndarray:
@@ -46,20 +47,31 @@ def velocity(x: np.ndarray, mask: np.ndarray | None = None) -> np.ndarray:
     return (around[..., 2] - around[..., 0]) / 2
 
 
-def contours(x: np.ndarray, settings: Settings = DEFAULT) -> Streams:
-    """(T,) streams of 16 kHz samples, and the (T, 23) `mel` bands."""
+def contours(x: np.ndarray, settings: Settings = DEFAULT, *, over_speech: bool = False) -> Streams:
+    """(T,) streams of 16 kHz samples, and the (T, 23) `mel` bands. `over_speech` silences all that is not speech."""
     x = signal.wiener(signal.remove_offset(x)) if settings.denoise else signal.remove_offset(x)
     energy, crossings = signal.energy_and_crossings(x)
     sound, voiced = signal.activity(energy, crossings)
+    spectra = signal.spectrum(x)
+    bands = signal.mel_bands(spectra)
+    speaking = (
+        networks.speaking(networks.speech_probability(spectra, bands))
+        if settings.detect_speech
+        else np.zeros(len(bands), bool)
+    )
+    speech = speaking if speaking.any() else ~speaking
     pitch, periodicity = (
         greedy_pitch(x, voiced, *settings.pitch_range)
         if settings.greedy
-        else path_pitch(x, crossings, *settings.pitch_range)
+        else path_pitch(x, bands, *settings.pitch_range)
     )
     pitch = median(pitch, (pitch > 0) | settings.greedy, settings.smoothing)
-    voiced, spectra = pitch > 0, signal.spectrum(x)
-    resonances = median(formants(spectra, pitch, settings.formant_ceiling, settings.order), voiced, settings.smoothing)
-    bands = signal.mel_bands(spectra)
+    resonances = formants(spectra, pitch, speech, settings.formant_ceiling, settings.order, settings.greedy)
+    resonances = median(resonances, pitch > 0, settings.smoothing)
+    if over_speech:
+        pitch, resonances = pitch * speech, resonances * speech[:, None]
+        sound, _ = signal.activity(np.where(speech, energy, -50), crossings)
+    voiced = pitch > 0
     cepstra = signal.mfcc(bands)
     change, glide = np.linalg.norm(velocity(cepstra[:, 1:]), axis=1), velocity(pitch, voiced)
     return {
@@ -82,7 +94,7 @@ def contours(x: np.ndarray, settings: Settings = DEFAULT) -> Streams:
 
 def _levels(c: Streams, settings: Settings) -> tuple[float, np.ndarray, list[np.ndarray]]:
     """The clip's mean log energy, and its energy and band contours, relative to that if the settings say so."""
-    mean = np.average(c["log_energy"], weights=np.exp(c["log_energy"]) * c["sound"])
+    mean = np.average(c["log_energy"], weights=np.exp(c["log_energy"]) * (c["sound"] + 1e-9))
     reference = mean * settings.relative_level
     bands = [np.maximum(c[f"band{k + 1}"], n * (mean - 9)) - n * reference for k, n in enumerate(BAND_SIZES)]
     return mean, np.maximum(c["log_energy"], mean - 9) - reference, bands
@@ -90,7 +102,7 @@ def _levels(c: Streams, settings: Settings) -> tuple[float, np.ndarray, list[np.
 
 def frame15(x: np.ndarray, settings: Settings = DEFAULT) -> np.ndarray:
     """(T, 15)."""
-    c = contours(x, settings)
+    c = contours(x, settings, over_speech=True)
     _, energy, bands = _levels(c, settings)
     rest = ("mfcc1", "mfcc2", "pitch_velocity", "pitch_acceleration", "spectral_change", "spectral_acceleration")
     return np.column_stack(
@@ -109,7 +121,7 @@ def _slope(x: np.ndarray) -> float:
 
 def utterance59(x: np.ndarray, settings: Settings = DEFAULT) -> np.ndarray:
     """(59,) of a clip that has voiced frames."""
-    c = contours(x, settings)
+    c = contours(x if settings.greedy else signal.anchored(x), settings, over_speech=True)
     speech, voiced, runs = (
         signal.endpoints(c["sound"], c["voiced"]),
         np.flatnonzero(c["voiced"]),

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.fft import next_fast_len
-from scipy.ndimage import maximum_filter1d
 
-from benchmarks.reference.signal import FRAME, RATE, frames
+from benchmarks.reference.networks import pitch_odds, weights
+from benchmarks.reference.signal import FRAME, RATE, frames, log
 
 LOW_RATE, BLOCK = 8000, 40
 
@@ -54,11 +54,11 @@ def _amdf(band: np.ndarray, count: int, lags: int) -> tuple[np.ndarray, np.ndarr
     return np.einsum("tlw,wl->tl", sliding_window_view(sums, 15, axis=0)[::2], windows), magnitude
 
 
-def _candidates(amdf: np.ndarray, ceiling: float) -> tuple[np.ndarray, np.ndarray]:
+def _candidates(amdf: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     lag = np.arange(amdf.shape[1])
     squares = (amdf * lag / (amdf.cumsum(1) + 1e-30)) ** 2
     left, centre, right, lag = squares[:, :-2], squares[:, 1:-1], squares[:, 2:], lag[1:-1]
-    t, k = np.nonzero((centre < left) & (centre <= right) & (lag >= int(LOW_RATE / ceiling)))
+    t, k = np.nonzero((centre < left) & (centre <= right) & (lag >= 3))
     offset, lowest = parabola(left[t, k], centre[t, k], right[t, k])
     depth = np.sqrt(np.maximum(lowest, 0.125**2))
     order = np.lexsort((depth + 0.06 * np.log2(lag[k]), t))
@@ -69,51 +69,27 @@ def _candidates(amdf: np.ndarray, ceiling: float) -> tuple[np.ndarray, np.ndarra
     return lags, depths
 
 
-def _unvoiced_cost(level: np.ndarray, best: np.ndarray, crossings: np.ndarray) -> np.ndarray:
-    floor, edged, around = (
-        level[level > -9].min(initial=-3),
-        np.pad(level, 1, "edge"),
-        np.pad(best.clip(max=1), 1, constant_values=1),
-    )
-    return (
-        1.31
-        + 0.18 * level
-        - 0.06 * np.maximum(-level - 2.5, 0)
-        + 0.05 * (level - maximum_filter1d(level, 11, mode="nearest"))
-        - 0.12 * np.clip((edged[2:] - edged[:-2]) / 2, -1, 1)
-        - 0.1 * crossings
-        - 0.35 * np.maximum(2.6 + floor - level, 0)
-        - 0.5 * (around[2:] + around[:-2] - 1)
-    )
-
-
-def path_pitch(x: np.ndarray, crossings: np.ndarray, floor: float, ceiling: float) -> tuple[np.ndarray, np.ndarray]:
-    count, lags, band = len(crossings), int(np.ceil(LOW_RATE / floor)) + 2, _low_band(x)
+def path_pitch(x: np.ndarray, bands: np.ndarray, floor: float, ceiling: float) -> tuple[np.ndarray, np.ndarray]:
+    count, lags, band = len(bands), int(np.ceil(LOW_RATE / min(floor, 50))) + 2, _low_band(x)
     amdf, magnitude = _amdf(band, count, lags)
-    lag, depth = _candidates(amdf, ceiling)
-    level = frames(np.abs(band), FRAME // 2, 80)[:count] @ np.hanning(FRAME // 2)
-    level = np.log(np.maximum(level / max(level.max(), 1e-20), 1e-5)).clip(min=-9)
+    lag, depth = _candidates(amdf)
+    level = log(frames(np.abs(band), FRAME // 2, 80)[:count] @ np.hanning(FRAME // 2))
+    usable = (level > level.max() - 9)[:, None] & (depth < 9)
+    octaves, inside = np.log2(LOW_RATE / lag), (LOW_RATE / lag > floor / 1.02) & (LOW_RATE / lag < ceiling * 1.02)
 
-    octaves = np.log2(LOW_RATE / lag)
-    confidence = np.maximum(0.5 - depth[:, 0], 0) * np.exp(level)
-    distance, below = octaves - octaves[:, 0] @ confidence / max(confidence.sum(), 1e-20), octaves[:, :1] - octaves
-    voiced = (
-        depth
-        + 0.01 * below
-        + 0.45 * np.maximum(0.25 - depth[:, :1], 0) * below.clip(0, 1)
-        + 1e6 * (level <= -9)[:, None]
-    )
-    voiced += 0.3 * np.maximum(-distance - 0.5, 0) + 0.45 * np.clip(distance - 1, 0, 1)
-    cost = np.column_stack([_unvoiced_cost(level, depth[:, 0], crossings), voiced])
-    cost[0, 1:] += 0.34
-    cost[-1, 1:] += 0.34
-    steps = np.full((count - 1, 6, 6), 0.34)
-    steps[:, 0, 0], steps[:, 1:, 1:] = 0, 1.35 * np.abs(octaves[1:, :, None] - octaves[:-1, None])
-    state = viterbi(cost, steps)
+    trust, jump = weights("pitch")["path"]
+    odds = np.where(usable, pitch_odds(octaves, depth, level, bands) - 0.5 * ~inside, -1e6)
+    clear = (level > level.max() - 1) & (depth[:, 0] < 0.35)
+    voiced = -trust * (odds + ((2 - odds.max(1)).clip(0) * clear)[:, None])
+    voiced[0] += 1
+    voiced[-1] += 1
+    steps = np.ones((count - 1, 6, 6))
+    steps[:, 0, 0], steps[:, 1:, 1:] = 0, jump * np.abs(octaves[1:, :, None] - octaves[:-1, None])
+    state = viterbi(np.column_stack([np.zeros(count), voiced]), steps)
 
-    chosen = lag[np.arange(count), np.maximum(state - 1, 0)].round().astype(int).clip(max=lags - 2)
-    period, periodicity = _refine(amdf, chosen, magnitude)
-    return np.clip(LOW_RATE / period, floor, ceiling) * (state > 0), periodicity * ((level > -9) & (depth[:, 0] < 9))
+    dip = np.arange(count), np.where(state > 0, state - 1, inside.argmax(1))
+    period, periodicity = _refine(amdf, lag[dip].round().astype(int).clip(max=lags - 2), magnitude)
+    return np.clip(LOW_RATE / period, floor, ceiling) * (state > 0) * inside[dip], periodicity * usable[:, 0]
 
 
 def _search_near(values: np.ndarray, last: int, change: float, shortest: int) -> int:

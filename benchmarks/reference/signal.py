@@ -23,6 +23,13 @@ def runs(mask: np.ndarray) -> list[slice]:
     return [slice(start, stop) for start, stop in edges.reshape(-1, 2)]
 
 
+def anchored(x: np.ndarray) -> np.ndarray:
+    """From the phase of the 100 Hz component of its power on."""
+    middles = frames(x)[:, HOP : 2 * HOP + 8]
+    turn = np.fft.rfft(((middles[:, 8:] - middles[:, :-8]) ** 2).sum(0))[1]
+    return x[min(round(-np.angle(turn) * HOP / (2 * np.pi)) % HOP, len(x) - FRAME) :]
+
+
 def remove_offset(x: np.ndarray) -> np.ndarray:
     return lfilter([1, -1], [1, -0.999], x - x[:FRAME].mean())
 

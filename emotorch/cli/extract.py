@@ -42,7 +42,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--streams",
         type=lambda text: [name.strip() for name in text.split(",")],
         metavar="A,B",
-        help="only these contours: pitch, formants, energy, bands, mfcc",
+        help="only these contours: pitch, formants, energy, bands, mfcc, speech",
     )
     parser.add_argument("--per", choices=("syllable", "word"), help="a row for each, from `alignment` or `text`")
     parser.add_argument("--model", help="align with this model's aligner, and do not train one")

@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 DEFAULT_TARGET = "emotion"  # the column that corpus readers put labels in
+NO_SPEECH = "no speech was found"
 
-_LISTED = 50
+_LISTED, _NAMED = 50, 10
 
 
 def folded(label: object) -> str:
@@ -59,3 +60,9 @@ class BadInputError(ValueError):
 
     def __reduce__(self) -> tuple[type, tuple[list[Fault], str]]:
         return BadInputError, (self.faults, self.advice)
+
+
+def without_speech(clips: Sequence[object]) -> str:
+    """A warning that names the first of some clips."""
+    named = ", ".join(map(str, clips[:_NAMED])) + (f" and {len(clips) - _NAMED:,} more" if len(clips) > _NAMED else "")
+    return f"No speech was found in {named}, so the features there describe whatever else was heard."

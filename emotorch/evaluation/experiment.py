@@ -46,9 +46,10 @@ class Experiment:
     def prepare(self, progress_bar: ProgressBar = no_progress_bar) -> tuple[Examples, Folds]:
         """Reads the corpus, takes its features and divides it."""
         corpus = self.reader.read(self.data, self.loader, test=self.test_corpus)
-        self.protocol.divide(corpus, seed=self.recipe.seed)  # refuses a corpus that does not suit it, before any work
+        folds = self.protocol.divide(corpus, seed=self.recipe.seed)  # refuses an unsuitable corpus before any work
+        recipe = self.recipe.for_sample_rates([corpus.excerpts[n].info.sample_rate for n in folds.final_rows])
         with progress_bar("Extracting") as progress:
             loader = replace(self.loader, progress=progress)
-            examples = Examples(corpus, self.recipe, loader, reader=self.reader, cache=self.cache)
+            examples = Examples(corpus, recipe, loader, reader=self.reader, cache=self.cache)
         loader.progress = None  # a fold that extracts anew has no bar of its own
         return examples, self.protocol.divide(examples.corpus, seed=self.recipe.seed)

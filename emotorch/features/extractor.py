@@ -12,9 +12,9 @@ from emotorch.features.grid import regrid
 from emotorch.features.segments import Segments
 from emotorch.features.sets.table import DEFAULT_FEATURES, feature_sets
 from emotorch.features.settings import front_end
-from emotorch.features.streams.contours import Contours
+from emotorch.features.streams.contours import Contours, SpeechContours
 from emotorch.features.streams.signal import Signal
-from emotorch.functional.filters import resample_batch
+from emotorch.functional.filters import band_limited, resample_batch
 from emotorch.functional.framing import SAMPLE_RATE, Count, check_counts, frame_count, length_mask, resampled_length
 from emotorch.runtime.constants import literal
 from emotorch.runtime.precision import full_precision
@@ -85,12 +85,23 @@ class Extractor(nn.Module):
     def contours(self, waveforms: Tensor, lengths: Tensor | None, segments: Segments | None = None) -> Contours:
         """The streams behind the features. Nothing is checked."""
         waveforms, lengths = resample_batch(waveforms, lengths, sample_rate=self.sample_rate)
+        if self.sample_rate > 2 * self.settings.bandwidth_hz:
+            waveforms = band_limited(waveforms, lengths, bandwidth_hz=self.settings.bandwidth_hz)
         return Contours(Signal(waveforms, lengths, self.settings), self.settings, segments)
 
     def view(self, contours: Contours) -> Tensor:
         """The features of ready streams."""
         with full_precision(contours["valid"].device):
-            return torch.cat([part(contours.anchored if part.anchored else contours) for part in self.sets], -1)
+            values = []
+            for part in self.sets:
+                own = contours.on_grid(part.grid)
+                values.append(part(SpeechContours(own) if part.over_speech else own))
+            return torch.cat(values, -1)
+
+    def has_speech(self, contours: Contours) -> Tensor:
+        """(B,) whether anyone speaks in each clip. Plain contours do not depend on that, and give True."""
+        first = self.sets[0]
+        return contours.on_grid(first.grid)["speaking" if first.over_speech else "valid"].any(-1)
 
     def core(self, waveforms: Tensor, lengths: Tensor, segments: Segments | None = None) -> Tensor:
         """`forward` as pure tensor operations, on float waveforms with lengths on their device. Nothing is checked."""
@@ -108,6 +119,11 @@ class Extractor(nn.Module):
             values, contours["valid"].sum(-1), samples, sample_rate=self.sample_rate, voiced=voiced, flags=flags
         )
         return values * length_mask(self.frame_lengths(lengths), count)[..., None]
+
+    def with_speech(self, waveforms: Tensor, lengths: Tensor, segments: Segments | None) -> tuple[Tensor, Tensor]:
+        """Features on the 10 ms grid and `has_speech`, of a batch that is already checked and sized for its device."""
+        contours = self.contours(waveforms, lengths.to(waveforms.device), segments)
+        return self.view(contours), self.has_speech(contours)
 
     def forward(self, waveforms: Tensor, lengths: Tensor | None = None, segments: Segments | None = None) -> Tensor:
         """Maps (B, N) waveforms with (B,) lengths to (B, D), or to (B, T, D) for a per-frame set.

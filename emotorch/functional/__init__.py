@@ -16,11 +16,13 @@ from emotorch.functional.filters import pre_emphasis, remove_offset, resample
 from emotorch.functional.formant_tracking import formants
 from emotorch.functional.framing import frame_count, frame_times, frames, length_mask, window
 from emotorch.functional.greedy_pitch import greedy_pitch
+from emotorch.functional.harmonicity import harmonic_ratio
 from emotorch.functional.lpc import autocorrelation, levinson, roots
 from emotorch.functional.mel import band_energies, etsi_features, mel_bands, mfcc, spectrum
 from emotorch.functional.noise import wiener
 from emotorch.functional.path_pitch import pitch
 from emotorch.functional.smoothing import acceleration, interpolate, median_filter, spectral_change, velocity
+from emotorch.functional.speech import speaking, speech_probability
 from emotorch.functional.statistics import Statistics
 
 __all__ = [
@@ -39,6 +41,7 @@ __all__ = [
     "frame_times",
     "frames",
     "greedy_pitch",
+    "harmonic_ratio",
     "interpolate",
     "length_mask",
     "levinson",
@@ -51,8 +54,10 @@ __all__ = [
     "remove_offset",
     "resample",
     "roots",
+    "speaking",
     "spectral_change",
     "spectrum",
+    "speech_probability",
     "velocity",
     "wiener",
     "window",

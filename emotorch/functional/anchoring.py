@@ -1,4 +1,4 @@
-"""Fixes the frame grid to the sound, so that silence before a clip cannot change what its frames hold."""
+"""Fixes the frame grid to the speech, so that what comes before a clip cannot change what its frames hold."""
 
 import math
 
@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from emotorch.functional.framing import FRAME, HOP, length_mask
+from emotorch.functional.framing import FRAME, HOP, frames, frames_at
 from emotorch.kernels.products import product
 from emotorch.runtime.constants import constant
 from emotorch.runtime.precision import precise
@@ -20,31 +20,41 @@ def _turn() -> Tensor:
     return torch.stack([angle.sin(), angle.cos()], -1)
 
 
-@precise
-def anchor(waveform: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
-    """Cuts digital silence from both ends of each row, and then up to 10 ms from its start.
+def _cut(waveform: Tensor, start: Tensor, stop: Tensor) -> tuple[Tensor, Tensor]:
+    """Each row's samples from `start` to `stop`, or a frame's worth if that is more. Zeros must follow `stop`."""
+    size, start = waveform.shape[1], start.minimum(stop - FRAME).clamp(min=0)
+    lengths = (stop - start).clamp(min=FRAME)
+    pieces = start[:, None] + FRAME * torch.arange(size // FRAME + 1, device=waveform.device)
+    moved = frames_at(pad(waveform, (0, FRAME)), pieces.clamp(max=size)).flatten(1)
+    return moved.narrow(1, 0, size), lengths
 
-    That cut is at the phase of the power's 100 Hz component, which moves with the sound sample for
+
+def trim(waveform: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+    """A (B, N) batch with zeros for padding, and its (B,) lengths, without the digital silence at each row's ends."""
+    heard = (waveform != 0).view(torch.uint8)
+    return _cut(waveform, heard.argmax(-1), (waveform.shape[1] - heard.flip(-1).argmax(-1)).minimum(lengths))
+
+
+@precise
+def anchor(waveform: Tensor, lengths: Tensor, speech: Tensor) -> tuple[Tensor, Tensor]:
+    """Cuts up to 10 ms from the start of each row.
+
+    The cut is at the phase of the 100 Hz component of the speech's power, which moves with the sound sample for
     sample, and hardly at all with gain, noise or lossy coding.
 
     Args:
         waveform: (B, N) at 16 kHz, with zeros for padding.
         lengths: (B,) samples.
+        speech: (B, T), True on the frames that count.
 
     Returns:
-        The same, with each row moved to the left.
+        The first two, with each row moved to the left.
     """
-    rows, size = waveform.shape
     with torch.no_grad():
-        heard = (waveform != 0).view(torch.uint8)
-        first, stop = heard.argmax(-1), (size - heard.flip(-1).argmax(-1)).minimum(lengths)
-        place = torch.arange(size - _LAG, device=waveform.device, dtype=torch.int32)
-        inside = (place >= first[:, None].int()) & length_mask(stop - _LAG, size - _LAG)
-        power = (waveform[:, _LAG:] - waveform[:, :-_LAG]).square_().mul_(inside)
-        by_phase = pad(power, (0, -power.shape[1] % HOP)).view(rows, -1, HOP).sum(1)
+        # Each frame gives the 10 ms around its centre.
+        middles = frames(waveform)[..., HOP : 2 * HOP + _LAG]
+        power = (middles[..., _LAG:] - middles[..., :-_LAG]).square_()
+        by_phase = product(speech[:, None].to(power.dtype), power)[:, 0]
         sine, cosine = product(by_phase, _turn(power)).unbind(-1)
         phase = (torch.atan2(sine, cosine) * (HOP / (2 * math.pi))).nan_to_num().round().long()
-        start = (first + (phase - first) % HOP).minimum(stop - FRAME).clamp(min=0)
-        lengths = (stop - start).clamp(min=FRAME)
-    index = (start[:, None] + torch.arange(size, device=waveform.device)).clamp_(max=size - 1)
-    return waveform.gather(1, index) * length_mask(lengths, size), lengths
+    return _cut(waveform, phase % HOP, lengths)

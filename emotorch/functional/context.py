@@ -12,11 +12,15 @@ from torch.nn.functional import avg_pool2d, pad
 from emotorch.functional.framing import FRAME_RATE
 
 CONTEXT_S = 15
+LAST_RESORT = 1e-9  # the weight of frames that count in a mean only where no others do
 
 
 def sliding_max(x: Tensor, reach: int) -> Tensor:
     """(..., T) largest value within `reach` places on either side. torch's 1-d pools would fix T in an export."""
-    return pad(x, (reach, reach), value=-torch.inf).unfold(-1, 2 * reach + 1, 1).amax(-1)
+    peaks, width = pad(x, (reach, reach), value=-torch.inf), 1
+    while step := min(width, 2 * reach + 1 - width):  # each pass doubles the width that a place stands for
+        peaks, width = peaks[..., :-step].maximum(peaks[..., step:]), width + step
+    return peaks
 
 
 def sliding_mean(x: Tensor, reach: int) -> Tensor:

@@ -99,3 +99,13 @@ def resample_batch(waveform: Tensor, lengths: Tensor | None, *, sample_rate: int
     if waveform.shape[-1] < FRAME:
         raise ValueError(f"a waveform must last at least 25 ms, got {1000 * waveform.shape[-1] / SAMPLE_RATE:.1f} ms")
     return waveform, full_lengths(waveform, lengths)
+
+
+def band_limited(waveform: Tensor, lengths: Tensor, *, bandwidth_hz: int) -> Tensor:
+    """A (B, N) batch at 16 kHz, with zeros for padding, as a file at twice that rate would have kept it."""
+    rate = 2 * int(bandwidth_hz)
+    if rate == SAMPLE_RATE:
+        return waveform
+    narrow = resample(waveform, sample_rate=SAMPLE_RATE, target_rate=rate)
+    narrow = zero_padding(narrow, resampled_length(lengths, sample_rate=SAMPLE_RATE, target_rate=rate))
+    return zero_padding(resample(narrow, sample_rate=rate, target_rate=SAMPLE_RATE)[:, : waveform.shape[1]], lengths)

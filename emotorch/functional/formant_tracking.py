@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from emotorch.functional.context import nearby_mean, to_frames
+from emotorch.functional.context import LAST_RESORT, nearby_mean, to_frames
 from emotorch.functional.lpc import CEILING_STEP_HZ, autocorrelation, levinson, roots
 from emotorch.kernels.lpc import newton_step
 from emotorch.kernels.path import FORBIDDEN, best_path
@@ -25,13 +25,31 @@ _SPEAKING_RANGE_HZ = (60, 400)  # pitch beyond it says no more about the vocal t
 _CEILING_HZ = 5300.0
 _NEUTRAL_HZ = (500.0, 1500.0, 2300.0)
 _NEUTRAL_COST = (0.35, 0.7, 1.1)  # for the squared log distance from them
+_HIGHEST_F1_HZ = 900.0
 _BROAD_HZ = 1000.0
 _BROAD_COST = 0.1  # for a chosen pole's log bandwidth
 _SKIP_COST = 1.0  # for the log sharpness of a pole that is passed over
-_JUMP_COST = 10.0  # for a formant's log change between frames
 _SHARPEST, _BROADEST = -1.5, 3.0  # log bandwidths over `_BROAD_HZ`
 _LOWEST_HZ, _BELOW_CEILING_HZ = 100, 50  # a pole outside these only shapes the spectrum's slope
 _NO_RESONANCE = -0.5 + 0.01j  # stands in where a frame has fewer than three: very broad, and at the ceiling
+
+
+class Method(NamedTuple):
+    """How steadily formants are followed.
+
+    Attributes:
+        neighbours: weight of the voiced frames on either side in a frame's autocorrelation.
+        jump_cost: for a formant's log change between frames. Too high a cost lets one bad frame shift a whole run.
+        high_f1_cost: for the log height of F1 over `_HIGHEST_F1_HZ`, where it is more likely F2.
+    """
+
+    neighbours: float
+    jump_cost: float
+    high_f1_cost: float
+
+
+STEADY = Method(neighbours=1.0, jump_cost=3.0, high_f1_cost=8.0)
+FRAME_BY_FRAME = Method(neighbours=0.0, jump_cost=10.0, high_f1_cost=0.0)
 
 
 class Formants(NamedTuple):
@@ -46,7 +64,7 @@ def _in_hz(real: Tensor, imag: Tensor, ceiling_hz: Tensor) -> tuple[Tensor, Tens
     return torch.atan2(imag, real) * scale, (-(real.square() + imag.square() + 1e-6).log() * scale).clamp(min=1)
 
 
-def _triple_costs(log_hz: Tensor, broadness: Tensor, tract: Tensor) -> Tensor:
+def _triple_costs(log_hz: Tensor, broadness: Tensor, tract: Tensor, method: Method) -> Tensor:
     """(B, T, triples) cost of taking each of `_TRIPLES` as F1 to F3.
 
     Args:
@@ -62,11 +80,12 @@ def _triple_costs(log_hz: Tensor, broadness: Tensor, tract: Tensor) -> Tensor:
         own + weight * (from_typical - math.log(hz)).square()
         for hz, weight in zip(_NEUTRAL_HZ, _NEUTRAL_COST, strict=True)
     )
+    as_f1 = as_f1 + method.high_f1_cost * (from_typical - math.log(_HIGHEST_F1_HZ)).clamp(min=0)
     first, second, third = literal(log_hz, _TRIPLES).unbind(-1)
     return (as_f1[first] + as_f2[second] + (as_f3 + passed_over.cumsum(0))[third]).movedim(0, -1)
 
 
-def _choose(poles: Tensor, ceiling_hz: Tensor, tract: Tensor, voiced: Tensor) -> tuple[Tensor, Tensor]:
+def _choose(poles: Tensor, ceiling_hz: Tensor, tract: Tensor, voiced: Tensor, method: Method) -> tuple[Tensor, Tensor]:
     """(B, T, 3) indices of the (B, T, P) poles that are formants, and whether each is a resonance at all."""
     hz, width = _in_hz(poles.real.contiguous(), poles.imag.contiguous(), ceiling_hz)
     top = ceiling_hz[..., None] - _BELOW_CEILING_HZ
@@ -78,16 +97,22 @@ def _choose(poles: Tensor, ceiling_hz: Tensor, tract: Tensor, voiced: Tensor) ->
 
     # State 0 is rest, which the path takes on the unvoiced frames and nowhere else. Each other state is a triple.
     resting_cost = FORBIDDEN * voiced[..., None].to(hz.dtype)
-    triple_costs = _triple_costs(log_hz, broadness, tract) + (FORBIDDEN - resting_cost)
+    triple_costs = _triple_costs(log_hz, broadness, tract, method) + (FORBIDDEN - resting_cost)
     states = literal(hz, (_TRIPLES[0], *_TRIPLES))
-    position = (_JUMP_COST * log_hz).gather(-1, states.flatten().expand(*voiced.shape, -1)).unflatten(-1, (-1, 3))
+    position = (method.jump_cost * log_hz).gather(-1, states.flatten().expand(*voiced.shape, -1)).unflatten(-1, (-1, 3))
     chosen = states[best_path(torch.cat([resting_cost, triple_costs], -1), position, 0.0)]
     return order.gather(-1, chosen), resonant.gather(-1, chosen)
 
 
 @precise
 def formants(
-    spectra: Tensor, pitch_hz: Tensor, *, ceiling_hz: float | None = None, order: int | None = None
+    spectra: Tensor,
+    pitch_hz: Tensor,
+    *,
+    ceiling_hz: float | None = None,
+    order: int | None = None,
+    speech: Tensor | None = None,
+    method: Method = STEADY,
 ) -> Formants:
     """F1 to F3 of the voiced frames.
 
@@ -98,22 +123,26 @@ def formants(
         pitch_hz: (B, T), 0 where unvoiced.
         ceiling_hz: top of the band that is modelled, to the nearest 50 Hz. None adapts it to the voice.
         order: of the linear prediction. None gives twelve poles, or about two for each kHz of a given ceiling.
+        speech: (B, T), True on the frames that the voice is judged by, if there are any nearby. None is all.
     """
     order = order or (_ORDER if ceiling_hz is None else 2 * int(ceiling_hz / 1000 + 0.75))
     voiced, count = pitch_hz > 0, pitch_hz.shape[-1]
     with torch.no_grad():
         height = (pitch_hz.clamp(*_SPEAKING_RANGE_HZ) / _TYPICAL_PITCH_HZ).log()
-        tract = (_TRACT_EXPONENT * nearby_mean(height, voiced.to(spectra.dtype))).exp()
+        weight = voiced if speech is None else voiced * (speech + LAST_RESORT)
+        tract = (_TRACT_EXPONENT * nearby_mean(height, weight.to(spectra.dtype))).exp()
         wanted = _CEILING_HZ * tract if ceiling_hz is None else torch.full_like(tract, ceiling_hz)
         ceilings = (wanted / CEILING_STEP_HZ).round().long() * CEILING_STEP_HZ
         top = to_frames(ceilings, count).to(spectra.dtype)
-    coefficients = levinson(autocorrelation(spectra, ceilings, order=order))
+    own = autocorrelation(spectra, ceilings, order=order)
+    around = pad(own * voiced[..., None], (0, 0, 1, 1))
+    coefficients = levinson(own + method.neighbours * (around[:, :-2] + around[:, 2:]))
     # Where there is nothing to measure, a polynomial stands in whose roots are found at once.
     idle = pad(coefficients.new_full((1,), 0.9**order), (order - 1, 0))
     coefficients = torch.where(voiced[..., None], coefficients, idle)
     with torch.no_grad():
         poles = roots(coefficients)
-        index, resonant = _choose(poles, top, to_frames(tract, count), voiced)
+        index, resonant = _choose(poles, top, to_frames(tract, count), voiced, method)
         poles = torch.where(resonant, poles.gather(-1, index), _NO_RESONANCE)
     if coefficients.requires_grad:
         poles = poles - newton_step(coefficients, poles) * resonant

@@ -42,7 +42,7 @@ def autocorrelation(spectra: Tensor, ceiling_hz: Tensor, *, order: int) -> Tenso
     count = spectra.shape[1]
     power = pad(spectra.square(), (0, 0, 0, -count % FRAME_RATE)).unflatten(1, (-1, FRAME_RATE))
     tables = _cosine_tables(spectra, spectra.shape[-1], order)[ceiling_hz // CEILING_STEP_HZ]
-    return product(power, tables).flatten(1, 2)[:, :count]
+    return product(tables.mT, power.mT).mT.flatten(1, 2)[:, :count]
 
 
 @precise

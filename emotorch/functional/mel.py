@@ -80,7 +80,8 @@ def _filter_bank(sample_rate: int) -> Tensor:
 @precise
 def mel_bands(spectra: Tensor, *, sample_rate: int = SAMPLE_RATE) -> Tensor:
     """(B, T, 23) logarithms of the mel filter bank's outputs, from `spectrum`."""
-    return floored_log(product(spectra, _filter_bank(spectra, sample_rate)))
+    # Transposed, since a product with few columns takes a CPU twice as long as one with few rows.
+    return floored_log(product(_filter_bank(spectra, sample_rate).T, spectra.mT)).mT
 
 
 @constant

@@ -1,4 +1,4 @@
-"""The default pitch tracker: AMDF dips of the low band, joined by a best path."""
+"""The default pitch tracker: AMDF dips of the low band, weighed by a small network and joined by a best path."""
 
 import math
 from typing import NamedTuple
@@ -7,11 +7,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from emotorch.functional.activity import zero_crossing_rate
-from emotorch.functional.context import nearby_max, nearby_mean, sliding_max, to_frames
+from emotorch.functional.context import nearby_max
 from emotorch.functional.filters import resample, resample_batch
 from emotorch.functional.framing import FRAME, HOP, SAMPLE_RATE, frame_count, frames, length_mask, window, zero_padding
-from emotorch.functional.smoothing import velocity
+from emotorch.functional.mel import floored_log, mel_bands, spectrum
+from emotorch.functional.networks import Weights, shipped
+from emotorch.functional.pitch_network import Evidence, evidence, log_odds
 from emotorch.kernels.amdf import BLOCK, NO_DIP, AtLags, deepest_dips, vertex, weighted_differences
 from emotorch.kernels.path import FORBIDDEN, best_path
 from emotorch.kernels.products import product
@@ -25,32 +26,14 @@ _STEP = HOP // 2 // BLOCK
 _LEAD = 6 * BLOCK  # a frame's blocks start this many samples before the frame
 _BLOCKS = 15
 _CANDIDATES = 5
+_SHORTEST_LAG = 3
 _RESOLUTION = 0.125  # a short period between two lags may dip no deeper, so deeper dips at its multiples must not win
 _INAUDIBLE = -9.0  # nepers below the loudest frame
-
-
-class Costs(NamedTuple):
-    """Of the path search, in units of the normalised AMDF: 0 is a perfect period and 1 is noise."""
-
-    octave: float = 0.01  # for each octave below the frame's best candidate
-    subharmonic: float = 0.45  # for a candidate under a higher one, by how far that dips below `good_period`
-    good_period: float = 0.25
-    below_voice: float = 0.3  # for each octave beyond half an octave below the voice's mean pitch
-    above_voice: float = 0.45  # for each octave beyond one octave above it
-    jump: float = 1.35  # for each octave between frames
-    switch: float = 0.34  # between voiced and unvoiced
-    unvoiced: float = 1.31  # at full level; the rest are added to it
-    level: float = 0.18  # for each neper relative to the loudest frame
-    faint: float = -0.06  # for each neper more than 2.5 below it
-    shoulder: float = 0.05  # for each neper relative to the loudest frame within 50 ms
-    rise: float = -0.12  # for each neper that the level gains in a frame
-    crossings: float = -0.1  # for the zero-crossing rate
-    masked: float = -0.35  # for each neper less than `margin` above the noise floor
-    margin: float = 2.6
-    around: float = -0.5  # for the depth of the neighbouring frames' best dips
-
-
-COSTS = Costs()
+_SLACK = 1.02  # by which a pitch at the end of the range may be measured beyond it
+_OUTSIDE_COST = 0.5  # in log odds: the range settles a close choice among dips, and never overturns a clear one
+# Whatever the network makes of it, a dip this deep in a frame this close to the loudest is voiced, at these log odds.
+_CLEAR_DEPTH, _FOREGROUND, _CLEAR_ODDS = 0.35, -1.0, 2.0
+_SWITCH_COST = 1.0  # the unit of the learnt costs of a path
 
 
 class Pitch(NamedTuple):
@@ -86,69 +69,86 @@ def _windows(lags: int) -> Tensor:
 
 
 @constant
-def _lag_bias(lags: int, ceiling_hz: float) -> Tensor:
+def _lag_bias(lags: int) -> Tensor:
     """Ranks a period above its multiples, which dip as deeply."""
     lag = torch.arange(lags, dtype=torch.float64)
-    return torch.where(lag >= int(_RATE / ceiling_hz), 0.06 * lag.log2(), NO_DIP)
+    return torch.where(lag >= _SHORTEST_LAG, 0.06 * lag.log2(), NO_DIP)
 
 
-def _choose(octaves: Tensor, depth: Tensor, level: Tensor, crossings: Tensor, mask: Tensor, costs: Costs) -> Tensor:
-    """(B, T) 0 for unvoiced, or 1 + the index of the chosen candidate, whose log2 pitch is `octaves`."""
-    confidence = (0.5 - depth[..., 0]).clamp(min=0) * level.exp() * mask
-    distance = octaves - to_frames(nearby_mean(octaves[..., 0], confidence), mask.shape[-1])[..., None]
-    below_best = octaves[..., :1] - octaves
-    voiced = (
-        depth
-        + costs.octave * below_best
-        + costs.subharmonic * (costs.good_period - depth[..., :1]).clamp(min=0) * below_best.clamp(0, 1)
-        + costs.below_voice * (-distance - 0.5).clamp(min=0)
-        + costs.above_voice * (distance - 1).clamp(0, 1)
-        + FORBIDDEN * (level <= _INAUDIBLE)[..., None]
-    )
-    floor = (-nearby_max(-level, level > _INAUDIBLE)).clamp(max=-3)
-    best = depth[..., 0].clamp(max=1).masked_fill(~mask, 1)
-    unvoiced = (
-        costs.unvoiced
-        + costs.level * level
-        + costs.faint * (-level - 2.5).clamp(min=0)
-        + costs.shoulder * (level - sliding_max(level, 5))
-        + costs.rise * velocity(level, mask).clamp(-1, 1)
-        + costs.crossings * crossings
-        + costs.masked * (costs.margin + floor - level).clamp(min=0)
-        + costs.around * (pad(best, (1, -1), value=1) + pad(best, (-1, 1), value=1) - 1)
-    )
-    position = pad(costs.jump * octaves, (1, 0))[..., None]
-    return best_path(torch.cat([unvoiced[..., None], voiced], -1), position, costs.switch)
+class Search(NamedTuple):
+    """The AMDF of a batch and its dips. Only `band` has a gradient.
+
+    Attributes:
+        band: (B, M) the low band at 8 kHz, padded for the first and last windows.
+        amdf: (B, T, lags).
+        lag, usable: (B, T, K) of the dips, and whether each is a dip of an audible frame.
+        clear: (B, T), True where the foreground is plainly periodic.
+        mask: (B, T), True on each row's own frames.
+    """
+
+    band: Tensor
+    amdf: Tensor
+    lag: Tensor
+    usable: Tensor
+    clear: Tensor
+    mask: Tensor
+    evidence: Evidence
+
+    @property
+    def hz(self) -> Tensor:
+        return _RATE / self.lag
+
+
+def search(waveform: Tensor, lengths: Tensor, bands: Tensor, *, floor_hz: float = FLOOR_HZ) -> Search:
+    """Looks beyond the range that is asked for, or the multiples of a period outside it would pass for a pitch."""
+    count, lags = frame_count(waveform.shape[-1]), math.ceil(_RATE / min(floor_hz, FLOOR_HZ)) + 2
+    mask = length_mask(frame_count(lengths), count)
+    band = resample(waveform, sample_rate=SAMPLE_RATE, target_rate=_RATE, response=_low_band)
+    band = pad(zero_padding(band, (lengths + 1) // 2), (_LEAD, _BLOCKS * BLOCK + lags))
+    with torch.no_grad():
+        amdf = weighted_differences(band, _windows(band, lags), _STEP, count)
+        lag, depth = deepest_dips(amdf, _lag_bias(band, lags), _CANDIDATES, _RESOLUTION)
+        magnitudes = frames(band[:, _LEAD:].abs(), size=FRAME // 2, hop=HOP // 2)[:, :count]
+        level = floored_log(product(magnitudes, window(band, "hann", FRAME // 2)[:, None])[..., 0])
+        relative = level - nearby_max(level, mask)
+        audible, clear = mask & (relative > _INAUDIBLE), (relative > _FOREGROUND) & (depth[..., 0] < _CLEAR_DEPTH)
+        heard = evidence((_RATE / lag).log2(), depth, level, bands, mask)
+    return Search(band, amdf, lag, audible[..., None] & (depth < NO_DIP), clear, mask, heard)
+
+
+def choose(hz: Tensor, odds: Tensor, usable: Tensor, weights: Weights) -> Tensor:
+    """(B, T) 0 for unvoiced, or 1 + the index of the chosen dip, from the dips' (B, T, K) pitches and log odds."""
+    trust, jump = weights("path").unbind()
+    cost = pad((-trust * odds).masked_fill(~usable, FORBIDDEN), (1, 0))
+    return best_path(cost, pad(jump * hz.log2(), (1, 0))[..., None], _SWITCH_COST)
+
+
+def _measure(found: Search, lag: Tensor) -> tuple[Tensor, Tensor]:
+    """(B, T) pitch and periodicity, with their gradient, from a parabola through the AMDF around (B, T, 1) lags."""
+    _, count, lags = found.amdf.shape
+    windows, whole = _windows(found.band, lags), lag.round().long().clamp(max=lags - 2)
+    blocks = found.band[:, : ((count - 1) * _STEP + _BLOCKS) * BLOCK].abs().unflatten(1, (-1, BLOCK)).sum(-1)
+    scale = (blocks.unfold(1, _BLOCKS, _STEP) * windows[:, 0]).sum(-1, keepdim=True).clamp(min=1e-15)
+    three = AtLags.apply(found.band, found.amdf, windows, _STEP, whole + torch.arange(-1, 2, device=lag.device))
+    offset, lowest = vertex(*(three / scale).square().unbind(-1))
+    return _RATE / (whole[..., 0] + offset).clamp(min=1), (1 - lowest / 2).clamp(0, 1)
 
 
 @precise
-def track(waveform: Tensor, lengths: Tensor, crossings: Tensor, *, floor_hz: float, ceiling_hz: float) -> Pitch:
-    """`pitch` of a batch at 16 kHz, with zeros for padding, whose `zero_crossing_rate` is at hand."""
-    count, lags = frame_count(waveform.shape[-1]), math.ceil(_RATE / floor_hz) + 2
-    mask = length_mask(frame_count(lengths), count)
-    band = resample(waveform, sample_rate=SAMPLE_RATE, target_rate=_RATE, response=_low_band)
-    band = zero_padding(band, (lengths + 1) // 2)
-    weights = _windows(band, lags)
-    padded = pad(band, (_LEAD, _BLOCKS * BLOCK + lags))
-    size = padded.abs()
-
+def track(waveform: Tensor, lengths: Tensor, bands: Tensor, *, floor_hz: float, ceiling_hz: float) -> Pitch:
+    """`pitch` of a batch at 16 kHz, with zeros for padding, whose `mel_bands` are at hand."""
+    found = search(waveform, lengths, bands, floor_hz=floor_hz)
     with torch.no_grad():
-        amdf = weighted_differences(padded, weights, _STEP, count)
-        lag, depth = deepest_dips(amdf, _lag_bias(band, lags, ceiling_hz), _CANDIDATES, _RESOLUTION)
-        level = frames(size[:, _LEAD:], size=FRAME // 2, hop=HOP // 2)[:, :count]
-        level = product(level, window(band, "hann", FRAME // 2)[:, None])[..., 0]
-        level = (level * mask / nearby_max(level, mask).clamp(min=1e-20)).log().clamp(min=_INAUDIBLE)
-        state = _choose((_RATE / lag).log2(), depth, level, crossings, mask, COSTS)
-        chosen = lag.gather(-1, (state[..., None] - 1).clamp(min=0)).round().long().clamp(max=lags - 2)
-
-    blocks = size[:, : ((count - 1) * _STEP + _BLOCKS) * BLOCK].unflatten(1, (-1, BLOCK)).sum(-1)
-    scale = (blocks.unfold(1, _BLOCKS, _STEP) * weights[:, 0]).sum(-1, keepdim=True).clamp(min=1e-15)
-    three = AtLags.apply(padded, amdf, weights, _STEP, chosen + torch.arange(-1, 2, device=band.device))
-    offset, lowest = vertex(*(three / scale).square().unbind(-1))
-    voiced = state > 0
-    hz = (_RATE / (chosen[..., 0] + offset).clamp(min=1)).clamp(floor_hz, ceiling_hz)
-    periodicity = (1 - lowest / 2).clamp(0, 1) * ((level > _INAUDIBLE) & (depth[..., 0] < NO_DIP))
-    return Pitch(hz * voiced, periodicity, voiced)
+        weights, inside = shipped("pitch", waveform), (found.hz > floor_hz / _SLACK) & (found.hz < ceiling_hz * _SLACK)
+        odds = log_odds(found.evidence, found.mask, weights) - _OUTSIDE_COST * ~inside
+        best = odds.masked_fill(~found.usable, -FORBIDDEN).amax(-1, keepdim=True)
+        lacking = (_CLEAR_ODDS - best).clamp(min=0) * found.clear[..., None]
+        state = choose(found.hz, odds + lacking, found.usable, weights)
+        # An unvoiced frame's periodicity is that of its best dip within the range.
+        dip = torch.where(state > 0, state - 1, inside.to(torch.uint8).argmax(-1))[..., None]
+        voiced = (state > 0) & inside.gather(-1, dip)[..., 0]
+    hz, periodicity = _measure(found, found.lag.gather(-1, dip))
+    return Pitch(hz.clamp(floor_hz, ceiling_hz) * voiced, periodicity * found.usable[..., 0], voiced)
 
 
 @precise
@@ -171,4 +171,5 @@ def pitch(
     """
     check_pitch_range(floor_hz, ceiling_hz)
     waveform, lengths = resample_batch(waveform, lengths, sample_rate=sample_rate)
-    return track(waveform, lengths, zero_crossing_rate(waveform), floor_hz=floor_hz, ceiling_hz=ceiling_hz)
+    bands = mel_bands(spectrum(waveform.detach()))
+    return track(waveform, lengths, bands, floor_hz=floor_hz, ceiling_hz=ceiling_hz)

@@ -18,6 +18,7 @@ class Labels(NamedTuple):
         original: (N,) integers, equal for rows that are copies of one recording and so count as one.
         classes: how many there are.
         family: (N,) integers, equal for rows that no fold may part. By default they are those of one `original`.
+        damaged: (N,) True on the rows that augmentation made. By default there are none.
     """
 
     y: np.ndarray
@@ -25,13 +26,20 @@ class Labels(NamedTuple):
     original: np.ndarray
     classes: int
     family: np.ndarray | None = None
+    damaged: np.ndarray | None = None
 
     @property
     def inseparable(self) -> np.ndarray:
         return self.original if self.family is None else self.family
 
+    @property
+    def as_recorded(self) -> np.ndarray:
+        """(N,) True on the rows that are not `damaged`."""
+        return np.ones(len(self.y), bool) if self.damaged is None else ~self.damaged
+
     def take(self, rows: np.ndarray) -> "Labels":
-        return Labels(self.y[rows], self.speaker[rows], self.original[rows], self.classes, self.inseparable[rows])
+        family, damaged = self.inseparable[rows], ~self.as_recorded[rows]
+        return Labels(self.y[rows], self.speaker[rows], self.original[rows], self.classes, family, damaged)
 
 
 def deal(groups: np.ndarray, folds: int, rng: np.random.Generator) -> np.ndarray:

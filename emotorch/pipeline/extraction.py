@@ -1,6 +1,7 @@
 """Feature tables of audio files: in memory, or on disk as a job that can be resumed."""
 
 import json
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -12,7 +13,7 @@ from emotorch import __version__
 from emotorch.alignment.aligner import Aligner
 from emotorch.alignment.syllables import Syllable
 from emotorch.data.audio.excerpts import Excerpt, chunks
-from emotorch.data.clips import Clip
+from emotorch.data.clips import Clip, without_speech
 from emotorch.data.tables.writing import clip_columns
 from emotorch.features.extractor import Extractor
 from emotorch.features.segments import Segments
@@ -91,6 +92,8 @@ class Extraction:
             self.record["clips"] = fingerprint([(clip.file, clip.start, clip.end, clip.fields) for clip in clips])
 
     def table(self, computed: Computed) -> pa.Table:
+        if clips := computed.speechless_clips():
+            warnings.warn(without_speech(clips), stacklevel=2)
         return self.layout.table(computed, self._intervals, self.record)
 
     def tables(self) -> Iterator[pa.Table]:

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from emotorch.data.audio.excerpts import Batch, Excerpt, chunks, load
-from emotorch.data.clips import Fault
+from emotorch.data.clips import NO_SPEECH, Clip, Fault
 from emotorch.features.extractor import Extractor
 from emotorch.features.segments import Segments
 from emotorch.features.streams.contours import Contours
@@ -27,19 +27,45 @@ LONGEST_CLIP_HOURS = 3  # for features of a whole clip, whose contours are held 
 
 
 class Computed(NamedTuple):
-    """Pieces in the order of their clips, each with its (D,) or (T, D) features, and the faults of the others."""
+    """Excerpts in the order of their clips, each with its (D,) or (T, D) features, and the faults of the others.
+
+    Attributes:
+        speechless: the `row` of each whole clip in which nobody speaks. It is measured over all its sound.
+    """
 
     excerpts: list[Excerpt]
     values: list[np.ndarray]
     faults: list[Fault]
+    speechless: list[int]
+
+    def speechless_clips(self) -> list[Clip]:
+        rows = set(self.speechless)
+        return [excerpt.clip for excerpt in self.excerpts if excerpt.row in rows]
+
+    def spoken(self) -> "Computed":
+        """With the clips that have no speech among the faults."""
+        rows = set(self.speechless)
+        kept = [n for n, excerpt in enumerate(self.excerpts) if excerpt.row not in rows]
+        faults = self.faults + [Fault(str(clip), NO_SPEECH) for clip in self.speechless_clips()]
+        return Computed([self.excerpts[n] for n in kept], [self.values[n] for n in kept], faults, [])
+
+    @staticmethod
+    def joined(parts: Iterable["Computed"]) -> "Computed":
+        whole = Computed([], [], [], [])
+        for part in parts:
+            whole.excerpts.extend(part.excerpts)
+            whole.values.extend(part.values)
+            whole.faults.extend(part.faults)
+            whole.speechless.extend(part.speechless)
+        return whole
 
 
 class Transform(Protocol):
     """A change to the audio before the extractor hears it."""
 
-    def apply(self, waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]: ...
+    def apply(self, waveforms: Tensor, lengths: Tensor, rows: Sequence[int]) -> tuple[Tensor, Tensor]: ...
 
-    def frames(self, frames: slice, *, origin: int) -> slice: ...
+    def frames(self, frames: slice, *, row: int, origin: int) -> slice: ...
 
 
 @dataclass(frozen=True)
@@ -57,21 +83,21 @@ class Job:
     segments: Mapping[int, Segments] = field(default_factory=dict)
     perturb: Transform | None = None
 
-    def _features(self, batch: Batch) -> list[np.ndarray]:
+    def _features(self, batch: Batch) -> Computed:
         waveforms, lengths = batch.resampled(self.loader.device)
+        rows = [excerpt.row for excerpt in batch.excerpts]
         if self.perturb:
-            waveforms, lengths = self.perturb.apply(waveforms, lengths)
-        segments = Segments.join([self.segments[excerpt.row] for excerpt in batch.excerpts]) if self.segments else None
-        values = self.extractor(waveforms, lengths, segments).cpu().numpy()
-        if not self.extractor.per_frame:
-            return list(values)
-        counts = self.extractor.frame_lengths(lengths).tolist()
-        return [
-            row[:count][slice(*excerpt.keep)]
-            for row, count, excerpt in zip(values, counts, batch.excerpts, strict=True)
-        ]
+            waveforms, lengths = self.perturb.apply(waveforms, lengths, rows)
+        segments = Segments.join([self.segments[row] for row in rows]) if self.segments else None
+        features, has_speech = self.extractor.with_speech(waveforms, lengths, segments)
+        values = list(features.cpu().numpy())
+        if self.extractor.per_frame:
+            counts = self.extractor.frame_lengths(lengths).tolist()
+            values = [x[:n][slice(*own.keep)] for x, n, own in zip(values, counts, batch.excerpts, strict=True)]
+        heard = zip(batch.excerpts, has_speech.tolist(), strict=True)
+        return Computed(batch.excerpts, values, [], [own.row for own, spoken in heard if own.whole and not spoken])
 
-    def _features_that_fit(self, batch: Batch) -> list[np.ndarray]:
+    def _features_that_fit(self, batch: Batch) -> Computed:
         """A batch that exhausts the device is split and tried again."""
         try:
             return self._features(batch)
@@ -82,7 +108,7 @@ class Job:
                 ) from None
         halves = slice(len(batch.excerpts) // 2), slice(len(batch.excerpts) // 2, None)
         parts = [Batch(batch.excerpts[half], batch.waveforms[half], batch.lengths[half], []) for half in halves]
-        return [values for part in parts for values in self._features_that_fit(part)]
+        return Computed.joined(map(self._features_that_fit, parts))
 
     def _chunk_streams(self, excerpt: Excerpt, chunk: Excerpt) -> dict[str, Tensor]:
         """The measured streams of a long excerpt's chunk, without its overlap."""
@@ -92,9 +118,9 @@ class Job:
         waveforms, lengths = batch.resampled(self.loader.device)
         keep = slice(*chunk.keep)
         if self.perturb:
-            waveforms, lengths = self.perturb.apply(waveforms, lengths)
+            waveforms, lengths = self.perturb.apply(waveforms, lengths, [excerpt.row])
             keep = self.perturb.frames(
-                keep, origin=(chunk.start - excerpt.start) * FRAME_RATE // excerpt.info.sample_rate
+                keep, row=excerpt.row, origin=(chunk.start - excerpt.start) * FRAME_RATE // excerpt.info.sample_rate
             )
         contours = self.extractor.contours(waveforms[:, : int(lengths[0])], None)
         return {name: contours[name][:, keep].clone() for name in MEASURED}
@@ -109,14 +135,18 @@ class Job:
                 )
             parts = map_batches(partial(self._chunk_streams, excerpt), list(chunks(excerpt)), self.loader.device)
             joined = {name: torch.cat([part.pop(name) for part in parts], 1) for name in MEASURED}
-            values = self.extractor.view(Contours(joined, self.extractor.settings, self.segments.get(excerpt.row)))
+            contours = Contours(joined, self.extractor.settings, self.segments.get(excerpt.row))
+            values = self.extractor.view(contours)
         except ValueError as error:
-            return Computed([], [], [Fault(str(excerpt.clip), str(error))])
-        return Computed([excerpt], [values[0].cpu().numpy()], [])
+            return Computed([], [], [Fault(str(excerpt.clip), str(error))], [])
+        speechless = [] if self.extractor.has_speech(contours) else [excerpt.row]
+        return Computed([excerpt], [values[0].cpu().numpy()], [], speechless)
 
     @torch.inference_mode()
     def _compute(self, batch: Batch) -> Computed:
-        return Computed(batch.excerpts, self._features_that_fit(batch) if batch.excerpts else [], batch.faults)
+        if not batch.excerpts:
+            return Computed([], [], batch.faults, [])
+        return self._features_that_fit(batch)._replace(faults=batch.faults)
 
     def _on_cpu(self, batches: list[list[Excerpt]], workers: int) -> Iterator[Computed]:
         """Each worker decodes its batch and computes it."""
@@ -149,23 +179,17 @@ class Job:
         compute = self._on_cpu if self.loader.device.type == "cpu" else self._on_gpu
         results = compute(list(itertools.chain(*batches)), workers)
         for group in batches:
-            rows: list[tuple[Excerpt, np.ndarray]] = []
-            faults: list[Fault] = []
+            finished = []
             for batch, result in zip(group, results, strict=False):
-                rows += zip(result.excerpts, result.values, strict=True)
-                faults += result.faults
+                finished.append(result)
                 done += sum(excerpt.seconds for excerpt in batch)
                 if self.loader.progress:
                     self.loader.progress(done, total)
-            rows.sort(key=lambda row: (row[0].row, row[0].start))
-            yield Computed([excerpt for excerpt, _ in rows], [values for _, values in rows], faults)
+            part = Computed.joined(finished)
+            rows = sorted(zip(part.excerpts, part.values, strict=True), key=lambda row: (row[0].row, row[0].start))
+            yield part._replace(excerpts=[excerpt for excerpt, _ in rows], values=[values for _, values in rows])
         next(results, None)  # lets the workers go
 
     def all(self, excerpts: Iterable[Excerpt]) -> Computed:
         """The features of all the excerpts at once."""
-        whole = Computed([], [], [])
-        for part in self.run(self.loader.plan(excerpts)):
-            whole.excerpts.extend(part.excerpts)
-            whole.values.extend(part.values)
-            whole.faults.extend(part.faults)
-        return whole
+        return Computed.joined(self.run(self.loader.plan(excerpts)))

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from emotorch.data.audio.excerpts import load
-from emotorch.data.clips import BadInputError, Clip
+from emotorch.data.clips import NO_SPEECH, BadInputError, Clip, Fault
 from emotorch.features.streams.contours import Contours
 from emotorch.features.streams.names import FORMANTS
 from emotorch.features.streams.table import MEASURED
@@ -92,6 +92,8 @@ def explain(recognizer: Recognizer, clip: Clip, *, channel: int | None = None) -
     waveform = waveform[:, : int(lengths[0])].clone().requires_grad_()
     contours = recognizer.extractor.contours(waveform, None, job.segments.get(0))
     features = recognizer.extractor.view(contours)
+    if not recognizer.extractor.has_speech(contours):
+        raise BadInputError([Fault(str(clip), NO_SPEECH)])
     scores = recognizer.score(features.detach())
     x = recognizer.classifier.heard(features[0][..., recognizer.columns])
     gradient, way = _integrated_gradients(recognizer, x.detach(), int(scores.argmax()))
@@ -99,13 +101,13 @@ def explain(recognizer: Recognizer, clip: Clip, *, channel: int | None = None) -
     owners = np.array([column.group for column in recognizer.extractor.columns])[recognizer.columns.numpy()]
     members = {group: torch.from_numpy(owners == group) for group in dict.fromkeys(owners.tolist())}
     groups = {group: float((gradient * way * member).sum()) for group, member in members.items()}
-    anchored = {column.group for part in recognizer.extractor.sets if part.anchored for column in part.columns}
-    # The anchored frames lie within 10 ms of the file's own, once its leading digital silence is put back.
+    grids = {column.group: part.grid for part in recognizer.extractor.sets for column in part.columns}
+    # Every grid lies within 10 ms of the file's own, once the digital silence before the speech's is put back.
     silent, count = int((waveform[0] != 0).int().argmax()) // HOP, contours["valid"].shape[1]
     course = {}
     for group, member in members.items():
-        sizes = _course((gradient * member * x).sum(), contours.anchored if group in anchored else contours)
-        course[group] = np.pad(sizes.numpy(), (silent if group in anchored else 0, 0))[:count]
+        sizes = _course((gradient * member * x).sum(), contours.on_grid(grids[group]))
+        course[group] = np.pad(sizes.numpy(), (silent if grids[group] == "speech" else 0, 0))[:count]
     pictures = (
         waveform[0],
         contours.signal.spectra[0],

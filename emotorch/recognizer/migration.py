@@ -42,10 +42,18 @@ def _name_the_columns(description: Description, tensors: dict[str, Tensor]) -> D
     return description | {"columns": [by_place[place] for place in tensors["columns"].tolist()]}
 
 
+def _to_speech_detection(description: Description, tensors: dict[str, Tensor]) -> Description:
+    """Version 1's `hnr_db` was that of the low band, and its formants were found as the `paper` preset finds them."""
+    columns = [f"low_band_{name}" if name.startswith("hnr_db_") else name for name in description["columns"]]
+    is_paper = description["front_end"]["tracker"] == "greedy"
+    front_end = description["front_end"] | {"detect_speech": not is_paper, "steady_formants": False}
+    return description | {"columns": columns, "front_end": front_end}
+
+
 # Each step leads from its version to the next. A front-end version needs one even if it changes nothing in the
 # description: it is the statement that older models were tested on the new values, and keep their accuracy.
 FORMAT_STEPS: dict[int, Step] = {1: _name_the_columns}
-FRONT_END_STEPS: dict[int, Step] = {}
+FRONT_END_STEPS: dict[int, Step] = {1: _to_speech_detection}
 
 
 def check_not_newer(description: Description) -> None:

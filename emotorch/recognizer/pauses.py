@@ -6,10 +6,10 @@ import numpy as np
 
 from emotorch.functional.framing import FRAME_RATE
 
-# In frames. The gap is between voiced frames, so it holds the consonants on both sides of a pause.
-_GAP, _MARGIN = 55, 25
-_SHORT_PAUSE = 35
-_FEWEST_VOICED = 15
+# In frames.
+_GAP, _MARGIN = 40, 15
+_SHORT_PAUSE = 45
+_FEWEST_SPOKEN = 20
 _SHORTEST, _LONGEST = 150, 1000
 
 
@@ -22,13 +22,13 @@ def _cut_long(quietness: np.ndarray, start: int, stop: int) -> Iterator[tuple[in
     yield start, stop
 
 
-def stretches(log_energy: np.ndarray, voiced: np.ndarray) -> list[tuple[float, float]]:
+def stretches(log_energy: np.ndarray, speaking: np.ndarray) -> list[tuple[float, float]]:
     """Start and end in seconds of each stretch of speech, from (T,) contours."""
-    frames, quietness = np.flatnonzero(voiced), -np.convolve(log_energy, np.ones(20), "same")
-    runs = [run for run in np.split(frames, np.flatnonzero(np.diff(frames) > _GAP) + 1) if len(run) >= _FEWEST_VOICED]
+    frames, quietness = np.flatnonzero(speaking), -np.convolve(log_energy, np.ones(20), "same")
+    runs = [run for run in np.split(frames, np.flatnonzero(np.diff(frames) > _GAP) + 1) if len(run) >= _FEWEST_SPOKEN]
     spans: list[tuple[int, int]] = []
     for run in runs:
-        start, stop = max(0, run[0] - _MARGIN), min(len(voiced) + 2, run[-1] + _MARGIN)
+        start, stop = max(0, run[0] - _MARGIN), min(len(speaking) + 2, run[-1] + _MARGIN)
         # A word or two says little, so it joins its neighbour across a short pause.
         if spans and start - spans[-1][1] < _SHORT_PAUSE and min(stop - start, spans[-1][1] - spans[-1][0]) < _SHORTEST:
             start = spans.pop()[0]

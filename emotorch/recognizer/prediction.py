@@ -7,11 +7,11 @@ import numpy as np
 import torch
 
 from emotorch.data.audio.excerpts import Excerpt, chunks
-from emotorch.data.clips import Clip, Fault
+from emotorch.data.clips import NO_SPEECH, Clip, Fault
 from emotorch.features.extractor import Extractor
 from emotorch.models.base import Features
 from emotorch.pipeline.aligning import Transcripts
-from emotorch.pipeline.job import Job
+from emotorch.pipeline.job import Computed, Job
 from emotorch.pipeline.loader import Loader
 from emotorch.recognizer.module import Recognizer
 from emotorch.recognizer.pauses import stretches
@@ -48,7 +48,7 @@ def job_for(recognizer: Recognizer, excerpts: list[Excerpt], loader: Loader) -> 
 
 @torch.inference_mode()
 def predict(recognizer: Recognizer, clips: Sequence[Clip], loader: Loader) -> Predictions:
-    """Scores clips. The recogniser must be on the loader's device."""
+    """Scores the clips that hold speech. The recogniser must be on the loader's device."""
     by_speaker = recognizer.normalize == "speaker"
     if by_speaker and not all(clip.fields.get("speaker") for clip in clips):
         raise ValueError(
@@ -59,7 +59,7 @@ def predict(recognizer: Recognizer, clips: Sequence[Clip], loader: Loader) -> Pr
     faults += untimed
     scored: list[Clip] = []
     scores = [np.zeros((0, len(recognizer.classes)))]
-    for part in [job.all(excerpts)] if by_speaker else job.run(loader.plan(excerpts)):
+    for part in map(Computed.spoken, [job.all(excerpts)] if by_speaker else job.run(loader.plan(excerpts))):
         faults += part.faults
         if own := [excerpt.clip for excerpt in part.excerpts]:
             speakers = [clip.fields.get("speaker", "").casefold() for clip in own]
@@ -71,8 +71,8 @@ def predict(recognizer: Recognizer, clips: Sequence[Clip], loader: Loader) -> Pr
 def split_at_pauses(clips: Sequence[Clip], loader: Loader) -> tuple[list[Clip], list[Fault]]:
     """Each clip's stretches of speech, as clips."""
     excerpts, faults = loader.locate(clips)
-    extractor = Extractor("contours", streams=("pitch", "energy"))
-    columns = [extractor.names.index(name) for name in ("log_energy", "voiced")]
+    extractor = Extractor("contours", streams=("speech", "energy"))
+    columns = [extractor.names.index(name) for name in ("log_energy", "speaking")]
     contours: dict[int, list[np.ndarray]] = {excerpt.row: [] for excerpt in excerpts}
     for part in Job(extractor, loader).run(loader.plan(chunk for excerpt in excerpts for chunk in chunks(excerpt))):
         faults += part.faults
@@ -82,12 +82,12 @@ def split_at_pauses(clips: Sequence[Clip], loader: Loader) -> tuple[list[Clip], 
     for excerpt in excerpts:
         if len(contours[excerpt.row]) < len(list(chunks(excerpt))):
             continue  # its fault is listed already
-        energy, voiced = np.concatenate(contours[excerpt.row]).T
+        energy, speaking = np.concatenate(contours[excerpt.row]).T
         times = [
-            np.minimum(pair, excerpt.seconds) + (excerpt.clip.start or 0) for pair in stretches(energy, voiced > 0)
+            np.minimum(pair, excerpt.seconds) + (excerpt.clip.start or 0) for pair in stretches(energy, speaking > 0)
         ]
         result += [
             excerpt.clip._replace(start=round(float(start), 3), end=round(float(end), 3)) for start, end in times
         ]
-        faults += [] if times else [Fault(str(excerpt.clip), "no speech was found")]
+        faults += [] if times else [Fault(str(excerpt.clip), NO_SPEECH)]
     return result, faults

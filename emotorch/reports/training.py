@@ -40,8 +40,13 @@ def _method(page: Page, facts: dict[str, Any]) -> None:
     ]
     if facts["selection"]:
         sentences.append(_selection(facts))
-    if facts["augment"]:
-        sentences.append(f"Training, but never testing, also used {facts['augment']} perturbed copies of each clip.")
+    if copies := facts["augment"]:
+        used = (
+            f"{copies} damaged copies of each clip"
+            if copies >= 1
+            else f"a damaged copy of one clip in {1 / copies:.0f}"
+        )
+        sentences.append(f"Training, but never testing, also used {used}.")
     page.text(" ".join(sentences))
     page.text(
         "Whatever is learnt or tuned, from scaling to calibration, was learnt inside each training fold. UAR, "

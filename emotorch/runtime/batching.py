@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-CPU_BATCH_S = 40  # of padded audio: its temporaries stay in the cache
+CPU_BATCH_S = 64  # of padded audio: its temporaries stay in the cache
 GPU_BATCH_S = 3000  # about 4 GiB
 
 

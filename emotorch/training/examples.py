@@ -1,6 +1,8 @@
 """A corpus's features: extracted once, or once a fold where they rest on a trained aligner."""
 
 import hashlib
+import itertools
+import math
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -10,7 +12,7 @@ import numpy as np
 import torch
 
 from emotorch.alignment.aligner import Aligner
-from emotorch.data.clips import BadInputError
+from emotorch.data.clips import BadInputError, without_speech
 from emotorch.data.tables.feature_table import read_feature_table
 from emotorch.features.extractor import Extractor
 from emotorch.features.segments import Segments
@@ -22,16 +24,24 @@ from emotorch.pipeline.job import Job
 from emotorch.pipeline.loader import Loader
 from emotorch.recognizer.module import normalise_by_speaker
 from emotorch.runtime.storage import fingerprint
-from emotorch.training.augmentation import PERTURBATIONS, Perturbation
+from emotorch.training import augmentation
+from emotorch.training.augmentation import Damage
 from emotorch.training.corpus import Corpus, CorpusReader
 from emotorch.training.giveaways import giveaways
 from emotorch.training.recipe import Recipe
 
+_LOTS = 1 << 20  # a seed's remainder by this decides whether its clip gets a copy that not all can have
+
 
 class Extracted(NamedTuple):
-    """The features of N clips, followed by those of each perturbed copy of them, and the aligner behind them."""
+    """The features of N clips, followed by those of their damaged copies, and the aligner behind them.
+
+    Attributes:
+        clips: for each row of features, the place in the corpus of the clip that it comes from.
+    """
 
     features: Features
+    clips: np.ndarray
     aligner: Aligner | None
 
 
@@ -41,6 +51,7 @@ class Examples:
     Attributes:
         corpus: less any clips that were skipped for their text.
         extractor: None for a table made elsewhere.
+        copies: damaged copies for each clip, on average.
         names, grouping: of the columns.
         key: changes whenever the features could.
     """
@@ -50,7 +61,8 @@ class Examples:
     ) -> None:
         reader = reader or CorpusReader()
         self.corpus, self.recipe, self.loader, self.cache = corpus, recipe, loader, cache
-        self.copies, self.extractor, self._transcripts = recipe.copies(len(corpus.excerpts)), None, None
+        self.copies = recipe.copies(sum(excerpt.seconds for excerpt in corpus.excerpts))
+        self.extractor, self._transcripts = None, None
         if recipe.normalize == "speaker" and not corpus.has_speakers:
             raise ValueError("normalize=speaker needs a column `speaker`")
         if recipe.table:
@@ -70,6 +82,7 @@ class Examples:
             self.corpus = corpus.keeping(timed).noting(reader.skipping(self._transcripts.faults))
         self.key = fingerprint(
             VERSION,
+            augmentation.VERSION,
             recipe.feature_set,
             extractor.names,
             asdict(recipe.frontend),
@@ -77,7 +90,7 @@ class Examples:
             [sound.digest for sound in self.corpus.sounds],
             self._transcripts and self._transcripts.identity(),
         )
-        self._fixed: Features | None = (
+        self._fixed: Extracted | None = (
             None if self._transcripts and self._transcripts.needs_aligner else self._extract(None, cache=cache)
         )
 
@@ -93,7 +106,8 @@ class Examples:
         self.names, values = [names[n] for n in np.flatnonzero(~barred)], np.ascontiguousarray(values[:, ~barred])
         # openSMILE names a column stream_statistic, so the streams are its groups.
         self.grouping = Grouping.of(np.array([name.partition("_")[0] for name in self.names]))
-        self._fixed = self._normalised(torch.from_numpy(values))
+        clips = np.arange(len(values))
+        self._fixed = Extracted(self._normalised(torch.from_numpy(values), clips), clips, None)
         self.key = fingerprint(self.corpus.sounds, hashlib.sha256(values.data).hexdigest())
 
     def _check_kind(self, extractor: Extractor) -> None:
@@ -105,33 +119,51 @@ class Examples:
                 f"features={extractor.features} has a row for each frame, and model={kind} needs one for each clip"
             )
 
-    def _normalised(self, x: torch.Tensor) -> torch.Tensor:
-        return (
-            normalise_by_speaker(x, self.corpus.column("speaker").tolist()) if self.recipe.normalize == "speaker" else x
-        )
+    def _normalised(self, x: torch.Tensor, clips: np.ndarray) -> torch.Tensor:
+        if self.recipe.normalize == "none":
+            return x
+        return normalise_by_speaker(x, self.corpus.column("speaker")[clips].tolist())
 
-    def _arrays(self, segments: dict[int, Segments], perturbation: Perturbation | None) -> list[np.ndarray]:
-        """All the rows or frames, and how many each clip has."""
+    def _seeds(self, copy: int) -> dict[int, int]:
+        """A seed for each clip that gets this copy, by its place in the corpus. No other clip has a say in it.
+
+        Clips that are normalised together share a seed, as one speaker's clips share a room.
+        """
+        by_speaker = self.recipe.normalize == "speaker"
+        names = self.corpus.column("speaker") if by_speaker else [sound.digest for sound in self.corpus.sounds]
+        seeds = [int(fingerprint(name, copy, self.recipe.seed), 16) for name in names]
+        return {n: seed for n, seed in enumerate(seeds) if seed % _LOTS < (self.copies - copy) * _LOTS}
+
+    def _arrays(self, segments: dict[int, Segments], seeds: dict[int, int] | None) -> list[np.ndarray]:
+        """Of the clips or of one copy: all the rows or frames, how many each clip has, and who has no speech."""
         assert self.extractor is not None
-        segments = {row: perturbation.retime(own) for row, own in segments.items()} if perturbation else segments
-        part = Job(self.extractor, self.loader, segments, perturbation).all(self.corpus.excerpts)
+        excerpts, damage = self.corpus.excerpts, None
+        if seeds:
+            damage = Damage({excerpts[n].row: seed for n, seed in seeds.items()})
+            segments = {row: damage.retime(own, row=row) for row, own in segments.items() if row in damage.seeds}
+            excerpts = [excerpts[n] for n in seeds]
+        part = Job(self.extractor, self.loader, segments, damage).all(excerpts)
         if part.faults:
             raise BadInputError(part.faults)
-        return [np.vstack(part.values), np.array([len(np.atleast_2d(values)) for values in part.values])]
+        counts = np.array([len(np.atleast_2d(values)) for values in part.values])
+        return [np.vstack(part.values), counts, np.isin([excerpt.row for excerpt in excerpts], part.speechless)]
 
-    def _extract(self, aligner: Aligner | None, *, cache: bool, warn: bool = False) -> Features:
+    def _extract(self, aligner: Aligner | None, *, cache: bool, warn: bool = False) -> Extracted:
         segments = self._transcripts.align(aligner, warn=warn).segments() if self._transcripts else {}
-        copies = [
-            cached(
-                fingerprint(self.key, perturbation) if cache else None, partial(self._arrays, segments, perturbation)
-            )
-            for perturbation in (None, *PERTURBATIONS[: self.copies])
-        ]
-        if self.recipe.per_frame:
-            return [
-                sequence for values, counts in copies for sequence in torch.from_numpy(values).split(counts.tolist())
-            ]
-        return torch.cat([self._normalised(torch.from_numpy(values)) for values, _ in copies])
+        copies = filter(None, map(self._seeds, range(math.ceil(self.copies))))
+        versions, places = [], []
+        for seeds in (None, *copies):
+            key = fingerprint(self.key, seeds) if cache else None
+            values, counts, speechless = cached(key, partial(self._arrays, segments, seeds))
+            clips, x = np.array(list(seeds or range(len(counts)))), torch.from_numpy(values)
+            if seeds is None and speechless.any() and (warn or aligner is None):
+                self.corpus = self.corpus.noting(
+                    [without_speech([self.corpus.excerpts[n].clip for n in clips[speechless]])]
+                )
+            versions.append(x.split(counts.tolist()) if self.recipe.per_frame else self._normalised(x, clips))
+            places.append(clips)
+        features = list(itertools.chain(*versions)) if self.recipe.per_frame else torch.cat(versions)
+        return Extracted(features, np.concatenate(places), aligner)
 
     def extracted(self, training: np.ndarray, *, warn: bool = False) -> Extracted:
         """The features of every clip, with an aligner, where one is needed, that heard only the `training` clips.
@@ -140,7 +172,7 @@ class Examples:
             warn: of transcripts that fit their audio badly.
         """
         if self._fixed is not None:
-            return Extracted(self._fixed, None)
+            return self._fixed
         assert self._transcripts is not None
         aligner = self._transcripts.train({self.corpus.excerpts[n].row for n in training})
-        return Extracted(self._extract(aligner, cache=False, warn=warn), aligner)
+        return self._extract(aligner, cache=False, warn=warn)

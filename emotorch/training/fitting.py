@@ -42,21 +42,23 @@ class Fit(NamedTuple):
 
 
 def fit(examples: Examples, extracted: Extracted, rows: np.ndarray, recipe: Recipe | None = None) -> Fit:
-    """Selects, scales, tunes, fits and calibrates on those clips and their perturbed copies, and on nothing else.
+    """Selects, scales, tunes, fits and calibrates on those clips and their damaged copies, and on nothing else.
 
     Args:
         recipe: for another model or selection on the same features; by default the examples' own.
     """
     recipe, device, labels = recipe or examples.recipe, examples.loader.device, examples.corpus.labels
-    classes, y = np.unique(labels.y[rows], return_inverse=True)
+    classes = np.unique(labels.y[rows])
     if len(classes) < 2:
         raise ValueError(
             f"a training fold has only the class {examples.corpus.classes[classes[0]]!r}: "
             "each class needs clips of several speakers"
         )
-    versions = examples.copies + 1
-    features = take_rows(extracted.features, (np.arange(versions)[:, None] * len(labels.y) + rows).ravel())
-    labels = labels.take(np.tile(rows, versions))._replace(y=np.tile(y, versions), classes=len(classes))
+    used = np.flatnonzero(np.isin(extracted.clips, rows))
+    features, labels = take_rows(extracted.features, used), labels.take(extracted.clips[used])
+    labels = labels._replace(
+        y=np.searchsorted(classes, labels.y), classes=len(classes), damaged=used >= len(examples.corpus.excerpts)
+    )
     columns = recipe.selection.choose(features, labels, examples.grouping, seed=recipe.seed, device=device)
     if len(columns) < len(examples.names):
         features = take_columns(features, columns)

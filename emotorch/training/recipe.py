@@ -1,6 +1,9 @@
 """What is to be trained."""
 
-from dataclasses import dataclass, field
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from emotorch.data.tables import sheets
@@ -9,9 +12,10 @@ from emotorch.features.settings import FrontEnd
 from emotorch.models.base import Trainer
 from emotorch.models.selection.methods import Selection
 from emotorch.models.svm.trainer import SVMTrainer
-from emotorch.training.augmentation import PERTURBATIONS
 
-_MOST_CLIPS_TO_PERTURB = 2000
+_MOST_COPIES = 16
+_USUAL_COPIES = 4
+_DAMAGE_BUDGET_S = 12_000  # of copies, by default
 
 
 @dataclass
@@ -21,7 +25,7 @@ class Recipe:
     Attributes:
         features: a set's name, or the path of a table. None is the model's own default.
         normalize: "speaker" scales each clip's features by its speaker's other clips.
-        augment: perturbed copies of each training clip. None is two for `extended` on a small corpus, else none.
+        augment: damaged copies of each training clip. None gives `extended` what a budget allows, and others none.
     """
 
     features: str | None = None
@@ -35,8 +39,8 @@ class Recipe:
     def __post_init__(self) -> None:
         if self.normalize not in ("none", "speaker"):
             raise ValueError(f"normalize must be none or speaker, got {self.normalize!r}")
-        if self.augment is not None and not 0 <= self.augment <= len(PERTURBATIONS):
-            raise ValueError(f"augment must be from 0 to {len(PERTURBATIONS)} copies, got {self.augment}")
+        if self.augment is not None and not 0 <= self.augment <= _MOST_COPIES:
+            raise ValueError(f"augment must be from 0 to {_MOST_COPIES} copies, got {self.augment}")
         if self.seed < 0:
             raise ValueError(f"seed must be 0 or more, got {self.seed}")
         if self.per_frame and (type(self.selection) is not Selection or self.normalize != "none" or self.table):
@@ -44,7 +48,7 @@ class Recipe:
                 "selection, normalize and feature tables work on whole clips' features: they need model=svm"
             )
         if self.augment and self.table:
-            raise ValueError("augment perturbs audio, so it cannot be used with a feature table")
+            raise ValueError("augment damages audio, so it cannot be used with a feature table")
 
     @property
     def per_frame(self) -> bool:
@@ -58,8 +62,17 @@ class Recipe:
     def table(self) -> Path | None:
         return path if (path := Path(self.feature_set)).suffix.lower() in sheets.SUFFIXES else None
 
-    def copies(self, clips: int) -> int:
+    def copies(self, seconds: float) -> float:
+        """For each clip of a corpus that lasts so long. Under 1, it is the share of the clips that get a copy."""
         if self.augment is not None:
             return self.augment
-        plain = self.feature_set == DEFAULT_FEATURES and type(self.selection) is Selection
-        return 2 if plain and clips <= _MOST_CLIPS_TO_PERTURB else 0
+        if self.feature_set != DEFAULT_FEATURES or type(self.selection) is not Selection:
+            return 0
+        # In coarse steps, so that a few clips more or fewer do not change what becomes of the others.
+        affordable = _DAMAGE_BUDGET_S / seconds
+        return min(_USUAL_COPIES, int(affordable)) if affordable >= 1 else 2.0 ** math.floor(math.log2(affordable))
+
+    def for_sample_rates(self, rates: Sequence[int]) -> "Recipe":
+        """With no more bandwidth than most of the training files have, so that a model never hears a new band."""
+        bandwidth_hz = min(self.frontend.bandwidth_hz, statistics.median_high(rates) // 2)
+        return replace(self, frontend=replace(self.frontend, bandwidth_hz=bandwidth_hz))

@@ -29,12 +29,12 @@ def test_torch_matches_the_numpy_reference(source, preset, settings, every):
 
 @pytest.mark.parametrize("name", ["fda", "keele"])
 @pytest.mark.parametrize(
-    ("condition", "ratio"), [("clean", 0.76), ("white noise, 10 dB", 0.85), ("babble, 10 dB", 0.85)]
+    ("condition", "ratio"), [("Clean", 0.76), ("White noise, 0 dB", 0.85), ("Babble, 10 dB", 0.85)]
 )
 def test_pitch_errs_less_than_praat(name, condition, ratio):
-    outside(f"pitch/{name}"), outside("emodb")
-    tracks, every = [tracking.ours(["pitch_hz"]), tracking.praat_pitch], 1 if condition == "clean" else 3
-    ours, praat = tracking.pitch_errors(DATA, name, condition, tracks, every=every)
+    outside(f"pitch/{name}"), outside("nemo")
+    tracks, every = [tracking.ours(["pitch_hz"]), tracking.praat_pitch], 1 if condition == "Clean" else 3
+    ours, praat = tracking.pitch_errors(DATA, name, condition, tracks, files=slice(None, None, every))
     assert ours < ratio * praat
 
 

@@ -10,7 +10,7 @@ import torch
 
 from emotorch import Extractor
 from emotorch import functional as F
-from emotorch.functional.anchoring import anchor
+from emotorch.functional.anchoring import anchor, trim
 from tests.helpers import outside, speech, vowel
 
 
@@ -133,9 +133,10 @@ def test_contour_operations_match_numpy_and_scipy(seed):
 
 def test_anchoring_undoes_any_padding_with_zeros():
     x = speech()
-    cuts = [
-        anchor(torch.nn.functional.pad(x, (n, 99))[None], torch.tensor([len(x) + n + 99])) for n in (0, 1, 77, 5000)
+    trimmed = [
+        trim(torch.nn.functional.pad(x, (n, 99))[None], torch.tensor([len(x) + n + 99])) for n in (0, 1, 77, 5000)
     ]
+    cuts = [anchor(y, n, F.length_mask(F.frame_count(n), F.frame_count(y.shape[1]))) for y, n in trimmed]
     for shifted, length in cuts:
         torch.testing.assert_close(shifted[0, :length], cuts[0][0][0, : cuts[0][1]])
 

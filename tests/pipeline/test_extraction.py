@@ -18,8 +18,9 @@ import emotorch
 from emotorch.data.audio import excerpts
 from emotorch.data.clips import Clip
 from emotorch.data.corpora.textgrids import Interval, write_tiers
+from emotorch.features.streams.contours import Contours
 from emotorch.pipeline import job, loader, parts
-from emotorch.training.augmentation import PERTURBATIONS
+from emotorch.training.augmentation import Damage
 from tests.helpers import SVM59, speech, write
 
 # The command, with parts so small and slow that a run can be stopped between any two.
@@ -81,6 +82,7 @@ def test_contours_are_on_the_files_clock_and_unvoiced_can_be_missing(tmp_path):
 @pytest.mark.parametrize(("rate", "options"), [(16000, {}), (22050, {"denoise": True})])
 def test_the_seams_of_a_long_recording_do_not_show(rate, options, tmp_path, monkeypatch):
     path = write(tmp_path / "long.wav", torch.cat([speech(n, 100 + 2 * n) * 0.98**n for n in range(140)]), rate)
+    monkeypatch.setattr(Contours, "on_grid", lambda self, grid: self)  # the grid that a chunked recording keeps
     whole = [emotorch.extract(path, name, **options) for name in ("contours", "utterance59")]
     monkeypatch.setattr(excerpts, "CHUNK_S", 49)
     contours, summary = (emotorch.extract(path, name, **options) for name in ("contours", "utterance59"))
@@ -98,9 +100,9 @@ def test_a_long_clip_is_perturbed_as_a_short_one_is(tmp_path, monkeypatch):
         clips = reader.locate([Clip("long", str(path))])[0]
         return job.Job(emotorch.Extractor("frame15"), reader, perturb=perturbation).all(clips).values[0]
 
-    whole = frames(PERTURBATIONS[0])
+    whole = frames(Damage({0: 3}))
     monkeypatch.setattr(excerpts, "CHUNK_S", 49)
-    stitched = frames(PERTURBATIONS[0])
+    stitched = frames(Damage({0: 3}))
     assert len(stitched) == pytest.approx(len(whole), abs=1)
     assert np.corrcoef(stitched[:-1, 0], whole[: len(stitched) - 1, 0])[0, 1] > 0.99  # the levels, frame by frame
     assert np.mean(stitched[:, 1], where=stitched[:, 1] > 0) == pytest.approx(
@@ -127,9 +129,9 @@ def test_unvoiced_can_be_missing_in_every_set(features, empty, measured, tmp_pat
 
 
 def test_one_worker_means_one_core(manifest, tmp_path, cli, monkeypatch):
-    forward, seen, before = emotorch.Extractor.forward, set(), torch.get_num_threads()
+    forward, seen, before = emotorch.Extractor.with_speech, set(), torch.get_num_threads()
     monkeypatch.setattr(
-        emotorch.Extractor, "forward", lambda *args: seen.add(torch.get_num_threads()) or forward(*args)
+        emotorch.Extractor, "with_speech", lambda *args: seen.add(torch.get_num_threads()) or forward(*args)
     )
     torch.set_num_threads(4)
     try:
@@ -156,14 +158,14 @@ def test_shards_share_a_parquet_folder_and_large_tables_are_parts(manifest, smal
 
 
 def test_a_batch_that_exhausts_the_device_is_split(manifest, monkeypatch):
-    expected, forward = emotorch.extract(manifest, "utterance59"), emotorch.Extractor.forward
+    expected, forward = emotorch.extract(manifest, "utterance59"), emotorch.Extractor.with_speech
 
     def cramped(self, waveforms, *rest):
         if len(waveforms) > 3:
             raise torch.OutOfMemoryError
         return forward(self, waveforms, *rest)
 
-    monkeypatch.setattr(emotorch.Extractor, "forward", cramped)
+    monkeypatch.setattr(emotorch.Extractor, "with_speech", cramped)
     same(emotorch.extract(manifest, "utterance59"), expected)
 
 

@@ -139,7 +139,8 @@ def test_a_model_outlives_the_growth_of_its_feature_set(overrides, trained, monk
     before = emotorch.load(run)
     name, (old,) = before.extractor.features, before.extractor.sets
     new = stream_column("periodicity" if old.per_frame else "duration_s", "new")
-    monkeypatch.setitem(SETS, name, lambda _: type(old)([new, *old.columns]))
+    options = {"over_speech": True} if old.per_frame else {"grid": old.grid}
+    monkeypatch.setitem(SETS, name, lambda _: type(old)([new, *old.columns], **options))
     after = emotorch.load(run)
     assert len(after.extractor.names) == len(before.extractor.names) + 1
     torch.testing.assert_close(after(x), before(x))

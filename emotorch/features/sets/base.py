@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from emotorch.features.sets.columns import Column
-from emotorch.features.streams.contours import Contours
+from emotorch.features.streams.contours import Contours, Grid
 from emotorch.functional.statistics import Statistics
 from emotorch.runtime.constants import literal
 from emotorch.runtime.weights import AtLeastFloat32
@@ -17,7 +17,8 @@ class FeatureSet(AtLeastFloat32):
 
     per_frame = False
     needs_segments = False
-    anchored = False  # whether it is given `Contours.anchored`
+    grid: Grid = "file"
+    over_speech = True  # whether it is given `SpeechContours`
     digest: str | None = None  # of its pretrained weights
 
     def __init__(self, columns: Sequence[Column]) -> None:
@@ -30,6 +31,10 @@ class Frames(FeatureSet):
 
     per_frame = True
 
+    def __init__(self, columns: Sequence[Column], *, over_speech: bool) -> None:
+        super().__init__(columns)
+        self.over_speech = over_speech
+
     def forward(self, contours: Contours) -> Tensor:
         return (contours.stack([column.stream for column in self.columns]) * contours["valid"]).movedim(0, -1)
 
@@ -37,9 +42,9 @@ class Frames(FeatureSet):
 class Summary(FeatureSet):
     """Statistics of streams. Those over one region are computed together."""
 
-    def __init__(self, columns: Sequence[Column], *, anchored: bool = False) -> None:
+    def __init__(self, columns: Sequence[Column], *, grid: Grid) -> None:
         super().__init__(columns)
-        self.anchored = anchored
+        self.grid = grid
         self._plan: dict[str, tuple[list[str], list[str]]] = {}
         places: list[tuple[str, str, str]] = []
         for region in dict.fromkeys(column.region for column in columns):

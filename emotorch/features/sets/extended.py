@@ -16,6 +16,7 @@ _ENVELOPE = {
     "spectral_shape": ("centroid_hz", "spread_hz", "peakiness_db", "zero_crossing_rate", "periodicity", *BALANCES),
     "flux": ("flux_db", "loudness_flux", "spectral_change"),
 }
+_LOW_BAND = {"voice_quality": ("low_band_hnr_db",)}
 _SPECTRUM = {"mfcc": MFCCS, "mel_bands": MEL_LEVELS}
 _COURSE = {
     "course": ("pitch_shape_st", "pitch_slope_st", "level_db", "loudness", "periodicity", "balance1000_db", "flux_db")
@@ -50,4 +51,6 @@ EXTENDED = [
     *_every(_COURSE, (*PARTS, "first_voiced", "last_voiced"), ("mean", "std", "slope")),
     *_every({"course": _COUPLINGS + _GLIDES}, ("voiced",), ("mean", "std")),
     *(stream_column(name, "rhythm") for name in ("duration_s", "syllable_rate", *_RUN_MEASURES)),
+    *_every(_LOW_BAND, ("voiced",), (*_DISTRIBUTION, "step4")),
+    *_every(_LOW_BAND, ("loud_voiced", "soft_voiced"), ("mean", "std")),
 ]

@@ -26,6 +26,7 @@ CONTOURS = [
     *_streams("bands", *BAND_ENERGIES),
     *_streams("mfcc", "mfcc0", *MFCCS, "spectral_change", "spectral_acceleration"),
 ]
+DETECTION = _streams("speech", "speech_probability", "speaking")  # contours that must be asked for by their group
 
 FRAME15 = [
     *_streams("energy", "energy_level"),

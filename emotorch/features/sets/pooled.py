@@ -16,7 +16,7 @@ _STATISTICS = ("mean", "std")
 class Pooled(FeatureSet):
     """The mean and deviation of every unit of every layer, with a group for each layer. The encoder stays frozen."""
 
-    anchored = True
+    grid = "speech"
 
     def __init__(self, encoder: Encoder, *, prefix: str) -> None:
         super().__init__(

@@ -8,7 +8,7 @@ from emotorch.features.sets.columns import stream_column
 from emotorch.features.sets.extended import EXTENDED
 from emotorch.features.sets.intervals import PerInterval
 from emotorch.features.sets.multilevel import Multilevel
-from emotorch.features.sets.paper import CONTOURS, FRAME15, UTTERANCE59
+from emotorch.features.sets.paper import CONTOURS, DETECTION, FRAME15, UTTERANCE59
 from emotorch.features.sets.pooled import Pooled
 from emotorch.features.settings import FrontEnd
 from emotorch.features.streams.names import ALIGNER_FRAMES
@@ -16,15 +16,15 @@ from emotorch.features.streams.names import ALIGNER_FRAMES
 DEFAULT_FEATURES = "extended"
 
 SETS: dict[str, Callable[[FrontEnd], FeatureSet]] = {
-    "contours": lambda _: Frames(CONTOURS),
-    "frame15": lambda _: Frames(FRAME15),
-    "utterance59": lambda _: Summary(UTTERANCE59),
-    "extended": lambda _: Summary(EXTENDED, anchored=True),
+    "contours": lambda _: Frames(CONTOURS, over_speech=False),
+    "frame15": lambda _: Frames(FRAME15, over_speech=True),
+    "utterance59": lambda settings: Summary(UTTERANCE59, grid="file" if settings.tracker == "greedy" else "sound"),
+    "extended": lambda _: Summary(EXTENDED, grid="speech"),
     "multilevel": lambda _: Multilevel(),
     "whisper": lambda settings: Pooled(Whisper(settings.encoder), prefix="whisper"),
 }
 _INTERNAL: dict[str, Callable[[FrontEnd], FeatureSet]] = {
-    "aligner": lambda _: Frames([stream_column(name, "aligner") for name in ALIGNER_FRAMES]),
+    "aligner": lambda _: Frames([stream_column(name, "aligner") for name in ALIGNER_FRAMES], over_speech=False),
     "intervals": lambda _: PerInterval(),
 }
 
@@ -44,7 +44,9 @@ def feature_sets(features: str, settings: FrontEnd, streams: Sequence[str] | Non
     if not sets[0].per_frame:
         raise ValueError(f"streams picks from a per-frame set such as contours, not from {features}")
     columns = [column for part in sets for column in part.columns]
+    if not sets[0].over_speech:
+        columns += DETECTION
     groups = dict.fromkeys(column.group for column in columns)
     if not streams or not set(streams) <= set(groups):
         raise ValueError(f"streams must be a list from {', '.join(groups)}, got {streams!r}")
-    return [Frames([column for column in columns if column.group in streams])]
+    return [Frames([column for column in columns if column.group in streams], over_speech=sets[0].over_speech)]

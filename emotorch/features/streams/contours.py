@@ -1,6 +1,7 @@
 """The streams of one batch, computed on first use. Every feature set is a view of these."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 import torch
 from torch import Tensor
@@ -8,9 +9,14 @@ from torch import Tensor
 from emotorch.features.segments import Segments
 from emotorch.features.settings import FrontEnd
 from emotorch.features.streams.signal import Signal
-from emotorch.features.streams.table import STREAMS
-from emotorch.functional.anchoring import anchor
+from emotorch.features.streams.table import MEASURED, STREAMS
+from emotorch.functional.activity import SILENT, classify_frames
+from emotorch.functional.anchoring import anchor, trim
 from emotorch.runtime.lazy import lazy
+
+# Where the frames lie: from the file's first sample on, fixed to all its sound, or fixed to its speech alone, which
+# takes a second pass over the spectra.
+Grid = Literal["file", "sound", "speech"]
 
 
 class Contours:
@@ -30,14 +36,29 @@ class Contours:
             raise ValueError("these features need the whole waveform at once: cut the recording into shorter clips")
         return self._signal
 
-    @property
-    def anchored(self) -> "Contours":
-        """The same clips on a grid that is fixed to their sound. A long recording keeps its own."""
-        return self if self._signal is None else self._anchored  # holding itself, it would outlive its last use
+    def on_grid(self, grid: Grid) -> "Contours":
+        """The same clips with their frames on that grid. A long recording keeps its file's."""
+        if grid == "file" or self._signal is None:
+            return self
+        return self._on_speech_grid if grid == "speech" else self._on_sound_grid
 
     @lazy
-    def _anchored(self) -> "Contours":
-        return Contours(Signal(*anchor(self.signal.waveform, self.signal.lengths), self.settings), self.settings)
+    def _on_sound_grid(self) -> "Contours":
+        anchored = anchor(self.signal.waveform, self.signal.lengths, self["valid"])
+        return Contours(Signal(*anchored, self.settings), self.settings)
+
+    @lazy
+    def _on_speech_grid(self) -> "Contours":
+        trimmed = trim(self.signal.waveform, self.signal.lengths)
+        with torch.no_grad():
+            speech = Contours(Signal(*trimmed, self.settings), self.settings).speech_frames()
+        return Contours(Signal(*anchor(*trimmed, speech), self.settings), self.settings)
+
+    def speech_frames(self) -> Tensor:
+        """(B, T) True where someone speaks. A clip without speech is measured over all its sound, so there on all."""
+        if not self.settings.detect_speech:
+            return self["valid"]
+        return torch.where(self["speaking"].any(-1, keepdim=True), self["speaking"], self["valid"])
 
     def __getitem__(self, name: str) -> Tensor:
         if name not in self._known:
@@ -47,3 +68,21 @@ class Contours:
     def stack(self, names: Sequence[str]) -> Tensor:
         """(S, B, T) of several streams, flags among them as 0 and 1."""
         return torch.stack([self[name] for name in names])
+
+
+class SpeechContours(Contours):
+    """The same clips with no voice and no sound outside their speech, so that no statistic or level hears a beep."""
+
+    def __init__(self, whole: Contours) -> None:
+        super().__init__(whole._signal or {}, whole.settings, whole.segments)
+        self._whole, self._speech = whole, whole.speech_frames()
+
+    def _measured(self, name: str) -> Tensor:
+        if name == "sound":
+            return classify_frames(self["log_energy"], self["zero_crossing_rate"], self._speech) != SILENT
+        return self._whole[name] * self._speech if STREAMS[name].voiced_only else self._whole[name]
+
+    def __getitem__(self, name: str) -> Tensor:
+        if name in MEASURED and name not in self._known:
+            self._known[name] = self._measured(name)
+        return super().__getitem__(name)

@@ -7,7 +7,7 @@ from emotorch import functional as F
 from emotorch.features.streams.base import Source, Values, named
 from emotorch.features.streams.names import ALIGNER_FRAMES, BAND_ENERGIES, BAND_LEVELS, MEL_LEVELS, MELS, MFCCS
 from emotorch.functional.activity import DB_PER_NEPER
-from emotorch.functional.context import nearby_mean, to_frames
+from emotorch.functional.context import LAST_RESORT, nearby_mean, to_frames
 from emotorch.functional.mel import BAND_SIZES, BANDS
 from emotorch.functional.smoothing import norm, roughness
 from emotorch.functional.statistics import standard_scores
@@ -28,7 +28,7 @@ def clip_level(c: Source) -> Values:
     """(B, T) each. The mean is the same for all the frames of a second."""
     energy = c["log_energy"]
     # Frames count by their amplitude, so that it hardly matters which faint ones pass for sound.
-    weight = (energy.clamp(max=_MOST_ENERGY) - _USUAL_ENERGY).exp() * c["sound"]
+    weight = (energy.clamp(max=_MOST_ENERGY) - _USUAL_ENERGY).exp() * (c["sound"] + LAST_RESORT * c["valid"])
     mean = to_frames(nearby_mean(energy, weight), energy.shape[-1])
     reference = mean if c.settings.relative_level else torch.zeros_like(mean)
     return {"mean_energy": mean, "reference": reference, "energy_level": energy.maximum(mean + _DEEPEST) - reference}

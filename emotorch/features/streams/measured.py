@@ -36,6 +36,16 @@ def pitch(c: Source) -> Values:
     }
 
 
+def detection(c: Source) -> Values:
+    """(B, T) each, from the speech detector."""
+    return {"speech_probability": c.signal.speech_probability, "speaking": c.signal.speaking}
+
+
+def harmonicity(c: Source) -> Values:
+    """(B, T), from the samples."""
+    return {"hnr_db": F.harmonic_ratio(c.signal.clean, c.signal.raw_pitch.hz)}
+
+
 def formants(c: Source) -> Values:
     """(B, T) each, from the tracker's (3, B, T)."""
     return named(FORMANTS, c.signal.formants.hz) | named(BANDWIDTHS, c.signal.formants.bandwidth_hz)

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from emotorch import functional as F
 from emotorch.features.settings import FrontEnd
-from emotorch.functional.formant_tracking import Formants
+from emotorch.functional.formant_tracking import FRAME_BY_FRAME, STEADY, Formants
 from emotorch.functional.framing import FRAME, zero_padding
 from emotorch.functional.path_pitch import Pitch, track
 from emotorch.runtime.lazy import lazy
@@ -42,7 +42,7 @@ class Signal:
         floor, ceiling = self.settings.pitch_floor_hz, self.settings.pitch_ceiling_hz
         if self.settings.tracker == "greedy":
             return F.greedy_pitch(self.clean, self.activity == F.VOICED, floor_hz=floor, ceiling_hz=ceiling)
-        return track(self.clean, self.lengths, self.crossings, floor_hz=floor, ceiling_hz=ceiling)
+        return track(self.clean, self.lengths, self.bands, floor_hz=floor, ceiling_hz=ceiling)
 
     @lazy
     def pitch(self) -> Pitch:
@@ -60,10 +60,23 @@ class Signal:
         return F.mel_bands(self.spectra)
 
     @lazy
+    def speech_probability(self) -> Tensor:
+        return F.speech_probability(self.spectra, self.bands, self.valid)
+
+    @lazy
+    def speaking(self) -> Tensor:
+        return F.speaking(self.speech_probability)
+
+    @lazy
     def formants(self) -> Formants:
-        settings = self.settings
+        settings, speech = self.settings, self.speaking if self.settings.detect_speech else None
         found = F.formants(
-            self.spectra, self.pitch.hz, ceiling_hz=settings.formant_ceiling_hz, order=settings.lpc_order
+            self.spectra,
+            self.pitch.hz,
+            ceiling_hz=settings.formant_ceiling_hz,
+            order=settings.lpc_order,
+            speech=speech,
+            method=STEADY if settings.steady_formants else FRAME_BY_FRAME,
         )
         return Formants(
             *F.median_filter(

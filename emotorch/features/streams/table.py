@@ -18,10 +18,13 @@ _MEASURED = [
     Stream("log_energy", "ln", measured.activity, "Of the sum of absolute samples"),
     Stream("zero_crossing_rate", "share", measured.activity, "Of neighbouring samples that differ in sign"),
     Stream("sound", "flag", measured.activity, "Within 32 dB of the loudest frame, or 42 dB if it hisses"),
+    Stream("speech_probability", "share", measured.detection, "That someone speaks, whispers, sings or cries"),
+    Stream("speaking", "flag", measured.detection, "Phrases where that is over 0.05, and over 0.9 for 0.15 s"),
     _voiced("voiced", "flag", measured.pitch, "The frame has a pitch"),
     _voiced("pitch_hz", "Hz", measured.pitch, "Fundamental frequency; 0 where unvoiced"),
     _voiced("raw_pitch_hz", "Hz", measured.pitch, "The same before the median filter"),
-    Stream("periodicity", "share", measured.pitch, "1 for a perfect period, about 0 for noise"),
+    Stream("periodicity", "share", measured.pitch, "Below about 1 kHz: 1 for a perfect period, about 0 for noise"),
+    _voiced("hnr_db", "dB", measured.harmonicity, "Harmonics over noise in the whole band, within 30 either way"),
     _voiced(names.FORMANTS, "Hz", measured.formants, "Formants; 0 where unvoiced"),
     _voiced(names.BANDWIDTHS, "Hz", measured.formants, "Their bandwidths"),
     Stream(names.MELS, "ln", measured.mels, "Mel bands of ETSI ES 201 108"),
@@ -88,7 +91,7 @@ _VOICE = [
     _voiced(
         "jitter_st", "st", voice.semitones, "Raw pitch's distance from its neighbours' mean, up to 1; not by cycle"
     ),
-    Stream("hnr_db", "dB", voice.harmonicity, "Harmonics over noise, from `periodicity`"),
+    Stream("low_band_hnr_db", "dB", voice.low_band_harmonicity, "`periodicity` as a ratio of harmonics to noise"),
     _voiced("pitch_by_level", "1", voice.couplings, "Product of standard scores, whose mean is their correlation"),
     _voiced("pitch_by_balance", "1", voice.couplings, "The same for pitch and `balance1000_db`"),
     _voiced("level_by_balance", "1", voice.couplings, "The same for level and `balance1000_db`"),

@@ -3,14 +3,13 @@
 from emotorch import functional as F
 from emotorch.features.streams.base import Source, Values, named
 from emotorch.features.streams.names import ABOVE_PITCH, BANDWIDTHS, FILLED_BANDWIDTHS, FILLED_FORMANTS, FORMANTS
-from emotorch.functional.activity import DB_PER_NEPER
+from emotorch.functional.harmonicity import ratio_db
 from emotorch.functional.smoothing import roughness
 from emotorch.functional.statistics import standard_scores
 
 _SEMITONE_ZERO_HZ = 27.5
 # A faster change of pitch is an error of the tracker, and must not swamp a statistic.
 _STEEPEST_ST, _ROUGHEST_ST = 2.0, 1.0
-_LEAST_SHARE = 0.001  # of harmonics or of noise, which keeps their ratio within 30 dB either way
 
 
 def pitch_dynamics(c: Source) -> Values:
@@ -50,10 +49,9 @@ def semitones(c: Source) -> Values:
     }
 
 
-def harmonicity(c: Source) -> Values:
+def low_band_harmonicity(c: Source) -> Values:
     """(B, T)."""
-    harmonic_share = _LEAST_SHARE + (1 - 2 * _LEAST_SHARE) * c["periodicity"]
-    return {"hnr_db": DB_PER_NEPER / 2 * harmonic_share.logit()}
+    return {"low_band_hnr_db": ratio_db(c["periodicity"])}
 
 
 def couplings(c: Source) -> Values:

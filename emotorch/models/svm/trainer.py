@@ -24,6 +24,7 @@ from emotorch.runtime.precision import full_precision
 COSTS = (1.0, 3.0, 10.0, 30.0, 100.0)
 GAMMAS = (0.1, 0.3, 1.0)  # over the number of columns
 
+_COST_OF_COPIES = 2.5  # the most C that a clip's damaged copies share
 _LINEAR_SHRINKAGE = 5  # a linear kernel grows with the columns, so its C is divided by this many times their number
 _LEVELS = 127  # of an 8-bit support vector, on either side of 0
 _KERNEL_NAMES = {"rbf": "Gaussian", "poly": "polynomial"}
@@ -98,14 +99,19 @@ class SVMTrainer:
     def fit(
         self, features: Features, labels: Labels, *, seed: int, device: torch.device, grouping: Grouping | None = None
     ) -> SVM:
-        """Fits on (N, D) rows. Without a `grouping`, all their columns are one group."""
+        """Fits on (N, D) rows. Without a `grouping`, all their columns are one group.
+
+        Scales, metric and tuning rest on the recorded rows. Damaged copies only join the last fit, at a low cost: with
+        an equal say they blur what clean speech shows.
+        """
         assert isinstance(features, Tensor)
         x = features.to(device)
         groups, _, sets = grouping or Grouping.of(np.zeros(x.shape[1]))
         with full_precision(x.device):
-            mean, deviation = moments(x)
+            recorded = np.flatnonzero(labels.as_recorded)
+            mean, deviation = moments(x[recorded])
             z = standardise(x, mean, deviation)
-            rows = sample_rows(labels, MOST_ROWS, seed=seed)
+            rows = recorded[sample_rows(labels.take(recorded), MOST_ROWS, seed=seed)]
             sample, sample_labels = z[rows], labels.take(rows)
             weights = (
                 candidate_weights(sample, sample_labels, groups, sets) if self.weight_groups else torch.ones_like(z[:1])
@@ -116,7 +122,9 @@ class SVMTrainer:
             step = z.abs().amax(0).clamp(min=1e-12) / _LEVELS
             z = (z / step).round_()
             y = torch.as_tensor(labels.y, device=x.device)
-            bounds = cost * balanced_weights(y, torch.ones_like(y), labels.classes)
+            copies = max(1, len(x) / len(recorded) - 1)
+            costs = np.where(labels.as_recorded, cost, min(cost, _COST_OF_COPIES / copies))
+            bounds = torch.as_tensor(costs, device=x.device) * balanced_weights(y, torch.ones_like(y), labels.classes)
             coefficients, intercepts = fit_pairs(z * step, y, bounds, kernel, classes=labels.classes)
         used = coefficients.any(-1)
         svm = SVM(

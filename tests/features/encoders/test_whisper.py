@@ -88,7 +88,7 @@ def test_a_model_knows_its_encoder_by_its_weights(encoder, trained, tmp_path):
 
 
 def test_a_model_of_format_1_finds_its_encoders_columns(encoder, trained, tmp_path):
-    run = trained("features=extended+whisper", f"frontend.encoder={encoder}", "protocol.folds=2")
+    run = trained("features=utterance59+whisper", f"frontend.encoder={encoder}", "protocol.folds=2")
     folder, model = shutil.copytree(run / "model", tmp_path / "old"), emotorch.load(run)
     weights = safetensors.torch.save(
         safetensors.torch.load_file(folder / "weights.safetensors") | {"columns": model.columns}

@@ -112,8 +112,8 @@ def test_periodicity_falls_from_1_as_noise_rises():
     assert (values[0], values[-1] < 0.5) == (approx(1, abs=1e-3), True)
 
 
-def noisy_vowel(ratio_db):
-    x = vowel(140, 2).double().numpy()
+def noisy_vowel(ratio_db, pitch_hz=140):
+    x = vowel(pitch_hz, 2).double().numpy()
     return x + np.random.default_rng(0).normal(0, x.std() * 10 ** (-ratio_db / 20), len(x))
 
 
@@ -125,10 +125,26 @@ def test_praat_reads_the_ratio_that_a_noisy_vowel_was_made_with(ratio_db):
 
 
 @covers("hnr_db")
-@pytest.mark.xfail(strict=True, reason="it is taken from the low band, which holds little of the noise")
-@pytest.mark.parametrize("ratio_db", [5, 15])
-def test_the_ratio_of_harmonics_to_noise(ratio_db):
-    assert Measured(noisy_vowel(ratio_db)).typical("hnr_db") == approx(ratio_db, abs=1.5)
+@pytest.mark.parametrize("pitch_hz", [85, 140, 217, 333])
+@pytest.mark.parametrize("ratio_db", [0, 5, 15, 25])
+def test_the_ratio_of_harmonics_to_noise(ratio_db, pitch_hz):
+    assert Measured(noisy_vowel(ratio_db, pitch_hz)).typical("hnr_db") == approx(ratio_db, abs=1.5)
+
+
+@covers("low_band_hnr_db")
+def test_the_low_bands_ratio_gains_what_the_noise_loses():
+    ratios = [Measured(noisy_vowel(ratio_db)).typical("low_band_hnr_db") for ratio_db in (0, 5, 10)]
+    assert np.diff(ratios) == approx(5, abs=1)
+
+
+@covers("speech_probability", "speaking")
+def test_a_sentence_between_two_beeps():
+    beep, sentence = 0.1 * np.sin(2 * np.pi * 440 * TIME[:8000]), speech().numpy()
+    c = Measured(np.concatenate([beep, 0 * beep, sentence, 0 * beep, beep]))
+    for spoken in (c["speaking"], c["speech_probability"] > 0.5):
+        assert not spoken[:70].any()
+        assert not spoken[-70:].any()
+        assert spoken[120:-120].mean() > 0.95
 
 
 @covers(*names.FORMANTS, *names.BANDWIDTHS)

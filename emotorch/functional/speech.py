@@ -1,0 +1,62 @@
+"""Speech detection: a small network over the spectra tells a voice from a beep, hum or bark.
+
+Whispers, held vowels, song and cries are speech. A frame's probability rests on the 3 s before it and the 0.34 s after
+its centre, and does not depend on gain.
+"""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from emotorch.functional.mel import floored_log
+from emotorch.functional.networks import Weights, convolutions, dense, shipped
+from emotorch.functional.runs import next_true, previous_true, span
+from emotorch.runtime.precision import precise
+
+STRIDE = 4  # frames that make one step of the network
+TAPS = ((-1, 0, 1), (-2, 0, 2), (-4, 0, 4), (-16, -8, 0))
+
+_HARMONIC_BINS = slice(3, 35)  # up to 1.1 kHz, where single harmonics show how the pitch moves
+_MEMORY = 40  # steps back to the loudest sound that a level is compared with
+_SHAPE_RANGE, _LEVEL_RANGE = 7.0, 9.0  # nepers
+_SILENCE = -30.0  # a log mel band below this is digital silence
+_POSSIBLE, _CERTAIN = 0.05, 0.9
+_LONGEST_LULL = 40  # frames
+_CERTAIN_FRAMES = 15
+
+
+def steps(spectra: Tensor, bands: Tensor, mask: Tensor) -> Tensor:
+    """(B, ceil(T / 4), 228) inputs of the network: four frames' spectral shapes and levels side by side."""
+    spare = -bands.shape[1] % STRIDE
+    peak = bands.amax(-1)
+    heard = mask & (peak > _SILENCE)
+    shape = torch.cat([bands, floored_log(spectra[..., _HARMONIC_BINS])], -1)
+    shape = shape.sub_(peak[..., None]).clamp_(min=-_SHAPE_RANGE).div_(2).add_(1).mul_(heard[..., None])
+    level = pad(peak.masked_fill(~heard, _SILENCE), (0, spare), value=_SILENCE).unflatten(1, (-1, STRIDE))
+    loudest = level.amax(-1, keepdim=True)
+    lately = pad(loudest[..., 0], (_MEMORY, 0), value=_SILENCE).unfold(1, _MEMORY + 1, 1).amax(-1, keepdim=True)
+    levels = [(level - lately).clamp(min=-_LEVEL_RANGE) / 2, 2 * (level - loudest).clamp(min=-2)]
+    return torch.cat([pad(shape, (0, 0, 0, spare)).unflatten(1, (-1, STRIDE)).flatten(2), *levels], -1)
+
+
+def log_odds(inputs: Tensor, mask: Tensor, weights: Weights) -> Tensor:
+    """(B, T) of speech, from `steps`."""
+    hidden = convolutions(inputs, mask[:, ::STRIDE], weights, TAPS)
+    frames = torch.arange(mask.shape[1], device=mask.device)
+    return dense(hidden, weights, "output").flatten(1).index_select(1, frames)
+
+
+@precise
+@torch.no_grad()
+def speech_probability(spectra: Tensor, bands: Tensor, mask: Tensor) -> Tensor:
+    """(B, T) probability that someone speaks, without gradient, from `spectrum` and `mel_bands` within `mask`."""
+    return log_odds(steps(spectra, bands, mask), mask, shipped("speech", bands)).sigmoid() * mask
+
+
+def speaking(probability: Tensor) -> Tensor:
+    """(B, T) True on each phrase: a stretch where speech is possible, but for short lulls, and certain for 0.15 s."""
+    possible = probability >= _POSSIBLE
+    gap = ~span(possible) | (next_true(possible) - previous_true(possible) - 1 > _LONGEST_LULL)
+    certain = pad((probability > _CERTAIN).cumsum(-1), (1, 0))
+    in_run = certain.gather(1, next_true(gap)) - certain.gather(1, previous_true(gap) + 1)
+    return ~gap & (in_run >= _CERTAIN_FRAMES)
