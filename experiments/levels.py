@@ -87,7 +87,7 @@ def make_folds(study: Study, examples: Examples, protocol: Protocol) -> list[Fol
     splits = protocol.divide(examples.corpus, seed=0).splits()
     prepared = parallel_map(prepare, splits, workers=study.loader.workers if study.loader.device.type == "cpu" else 1)
     return [
-        Fold(examples, *split, Extracted(torch.from_numpy(x), None), gains)
+        Fold(examples, *split, Extracted(torch.from_numpy(x), np.arange(len(x)), None), gains)
         for split, (x, gains) in zip(splits, prepared, strict=True)
     ]
 
