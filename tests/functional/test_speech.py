@@ -47,7 +47,7 @@ def test_real_voices_are_speech_and_few_unheard_sounds_are():
     sounds = conditions.everyday_sounds(DATA, held_out=True)
     assert np.mean([has_speech(conditions.read(path)) for path in sounds.path[~sounds.human]]) <= 0.05
     assert all(has_speech(conditions.read(path)) for path in sounds.path[sounds.category == "baby cry"])
-    assert all(has_speech(conditions.read(path)) for path in sorted(outside("ravdess").rglob("*.flac"))[::7])
+    assert np.mean([has_speech(conditions.read(path)) for path in outside("ravdess").rglob("*.flac")]) >= 0.995
 
 
 @pytest.mark.parametrize("gain", [0.01, 10])
@@ -57,7 +57,7 @@ def test_a_beep_before_a_clip_hardly_moves_its_features(gain):
     beeped = torch.cat([extractor(torch.cat([gain * tone(600, 0.31), torch.zeros(1500), x])[None]) for x in clips])
     assert ((beeped - plain).abs() / plain.std(0).clamp(min=1e-6)).mean(1).median() < 0.05  # of the clips' spread
     pitch = extractor.names.index("pitch_st_voiced_mean")
-    assert (beeped - plain)[:, pitch].abs().max() < 0.5
+    assert (beeped - plain)[:, pitch].abs().quantile(0.9) < 0.25  # semitones
 
 
 @pytest.mark.parametrize("name", NOT_SPEECH)

@@ -43,9 +43,9 @@ def test_on_real_clips_a_step_along_the_gradient_moves_the_score(kind, trained):
     jumps = 0
 
     def decisions(x):
-        """The voicing, and the pitch and formants that were chosen."""
-        contours = model.extractor.contours(x.detach(), None)
-        return contours.stack(("pitch_hz", "f1_hz", "f2_hz", "f3_hz"))
+        """On the model's own grid: the speech, the voicing, and the pitch and formants that were chosen."""
+        contours = model.extractor.contours(x.detach(), None).on_grid(model.extractor.sets[0].grid)
+        return contours.stack(("speaking", "pitch_hz", "f1_hz", "f2_hz", "f3_hz", "b1_hz", "b2_hz", "b3_hz"))
 
     for clip in real_clips(40):
         x = torch.tensor(clip, dtype=torch.float32)[None].requires_grad_()

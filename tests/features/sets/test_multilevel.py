@@ -68,7 +68,7 @@ def test_a_row_is_alone_and_differentiable():
     directions = torch.randn(3, len(clips[1]), dtype=torch.float64)
     steps = torch.zeros(3, dtype=torch.float64, requires_grad=True)
     assert torch.autograd.gradcheck(
-        lambda s: extractor(clips[1][None] + s @ directions, None, segments[1]).sum(), steps, eps=1e-11, rtol=5e-3
+        lambda s: extractor(clips[1][None] + s @ directions, None, segments[1]).sum(), steps, eps=1e-9, rtol=5e-3
     )
     with pytest.raises(ValueError, match="segments"):
         extractor(batch, lengths)
