@@ -54,11 +54,8 @@ def contours(x: np.ndarray, settings: Settings = DEFAULT, *, over_speech: bool =
     sound, voiced = signal.activity(energy, crossings)
     spectra = signal.spectrum(x)
     bands = signal.mel_bands(spectra)
-    speaking = (
-        networks.speaking(networks.speech_probability(spectra, bands))
-        if settings.detect_speech
-        else np.zeros(len(bands), bool)
-    )
+    probability = networks.speech_probability(spectra, bands) if settings.detect_speech else np.zeros(len(bands))
+    speaking = networks.speaking(probability)
     speech = speaking if speaking.any() else ~speaking
     pitch, periodicity = (
         greedy_pitch(x, voiced, *settings.pitch_range)
@@ -71,6 +68,9 @@ def contours(x: np.ndarray, settings: Settings = DEFAULT, *, over_speech: bool =
     if over_speech:
         pitch, resonances = pitch * speech, resonances * speech[:, None]
         sound, _ = signal.activity(np.where(speech, energy, -50), crossings)
+        if speaking.any():
+            likely = np.flatnonzero(probability > 0.5)
+            sound[: likely[0]] = sound[likely[-1] + 1 :] = False
     voiced = pitch > 0
     cepstra = signal.mfcc(bands)
     change, glide = np.linalg.norm(velocity(cepstra[:, 1:]), axis=1), velocity(pitch, voiced)

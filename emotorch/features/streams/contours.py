@@ -12,11 +12,14 @@ from emotorch.features.streams.signal import Signal
 from emotorch.features.streams.table import MEASURED, STREAMS
 from emotorch.functional.activity import SILENT, classify_frames
 from emotorch.functional.anchoring import anchor, trim
+from emotorch.functional.runs import span
 from emotorch.runtime.lazy import lazy
 
 # Where the frames lie: from the file's first sample on, fixed to all its sound, or fixed to its speech alone, which
 # takes a second pass over the spectra.
 Grid = Literal["file", "sound", "speech"]
+
+_LIKELY = 0.5
 
 
 class Contours:
@@ -77,9 +80,17 @@ class SpeechContours(Contours):
         super().__init__(whole._signal or {}, whole.settings, whole.segments)
         self._whole, self._speech = whole, whole.speech_frames()
 
+    def _sound(self) -> Tensor:
+        sound = classify_frames(self["log_energy"], self["zero_crossing_rate"], self._speech) != SILENT
+        if not self.settings.detect_speech:
+            return sound
+        # Phrases are taken generously, and the noise before and after them must not pass for consonants.
+        likely = span(self["speech_probability"] > _LIKELY)
+        return sound & (likely | ~self["speaking"].any(-1, keepdim=True))
+
     def _measured(self, name: str) -> Tensor:
         if name == "sound":
-            return classify_frames(self["log_energy"], self["zero_crossing_rate"], self._speech) != SILENT
+            return self._sound()
         return self._whole[name] * self._speech if STREAMS[name].voiced_only else self._whole[name]
 
     def __getitem__(self, name: str) -> Tensor:
