@@ -43,9 +43,9 @@ def formants(
     cost = (logs - np.log(voice * np.array([500, 1500, 2300]))) ** 2 @ [0.35, 0.7, 1.1]
     cost += 0.1 * broadness[:, TRIPLES].sum(2) + np.maximum(-broadness, 0) @ SKIPPED
     if not paper:
-        cost += 8 * (logs[..., 0] - np.log(900 * voice)).clip(0)
+        cost += 16 * (logs[..., 0] - np.log(900 * voice)).clip(0)
     steps = (
-        (10 if paper else 3)
+        (10 if paper else 6)
         * np.abs(logs[1:, :, None] - logs[:-1, None]).sum(3)
         * (np.diff(voiced) == 1)[:, None, None]
     )

@@ -48,7 +48,7 @@ class Method(NamedTuple):
     high_f1_cost: float
 
 
-STEADY = Method(neighbours=1.0, jump_cost=3.0, high_f1_cost=8.0)
+STEADY = Method(neighbours=1.0, jump_cost=6.0, high_f1_cost=16.0)
 FRAME_BY_FRAME = Method(neighbours=0.0, jump_cost=10.0, high_f1_cost=0.0)
 
 
